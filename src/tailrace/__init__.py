@@ -1,0 +1,28 @@
+"""Tailrace: batch dataflow that gives the same rows on DuckDB and on Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tailrace.errors import TailraceError as TailraceError
+
+# Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
+_EXPORTS = {
+    "errors": ("TailraceError",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            from tailrace.errors import suggestion
+
+            raise AttributeError(f'tailrace has no "{name}".{suggestion(name, _HOMES)}')
+        globals()[name] = value = getattr(import_module(f"tailrace.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

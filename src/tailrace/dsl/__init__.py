@@ -1,0 +1,1 @@
+"""Pipes, expressions and SQL: they check arguments and build plan nodes."""

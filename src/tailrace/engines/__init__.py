@@ -1,0 +1,1 @@
+"""Running a plan: one SQL printer, and a session for DuckDB and for Spark."""

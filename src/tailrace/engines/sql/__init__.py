@@ -1,0 +1,1 @@
+"""The SQL printer and its two dialects."""

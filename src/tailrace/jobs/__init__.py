@@ -1,0 +1,1 @@
+"""The bundled jobs. They use public names only."""

@@ -1,0 +1,1 @@
+"""Numba functions: arrays in, arrays out. They import nothing else of ours."""

@@ -1,0 +1,96 @@
+"""The typed expression tree. An expression that exists has been checked against its row's fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, replace
+
+from tailrace.plan.types import Type
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A value for each row. Parts may be shared, so walk a tree with `parts` and `substitute`."""
+
+    type: Type
+    arguments: tuple[Expression, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Column(Expression):
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Expression):
+    value: object
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expression):
+    """A function of the table. Options are fixed when built: a regex, a format, a record's field name."""
+
+    function: str
+    options: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class AggregateCall(Expression):
+    """One value from a group's rows. It never fails: what can, such as narrowing a sum, is a `Call` around it."""
+
+    function: str
+    options: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class WindowCall(Expression):
+    """A value from the rows around this one. Its partition and order keys are among its arguments."""
+
+    function: str
+    options: tuple[Hashable, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class PythonCall(Expression):
+    """A user's scalar function. Pipes lift it out into a step of its own."""
+
+    function: Callable[..., object]
+
+
+@dataclass(frozen=True)
+class SortKey:
+    """A field to order by. Nulls are the smallest value."""
+
+    name: str
+    descending: bool = False
+
+
+def column(name: str, kind: Type) -> Column:
+    return Column(kind, (), name)
+
+
+def parts(*roots: Expression) -> Iterator[Expression]:
+    """Every distinct part of the expressions, arguments before their users."""
+    seen: set[Expression] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        part, expanded = stack.pop()
+        if expanded:
+            yield part
+        elif part not in seen:
+            seen.add(part)
+            stack.append((part, True))
+            stack.extend((argument, False) for argument in reversed(part.arguments))
+
+
+def columns_in(*roots: Expression) -> set[str]:
+    return {part.name for part in parts(*roots) if isinstance(part, Column)}
+
+
+def substitute(root: Expression, change: Callable[[Expression], Expression]) -> Expression:
+    """Rebuild an expression from the leaves up, passing each part through `change`."""
+    changed: dict[Expression, Expression] = {}
+    for part in parts(root):
+        arguments = tuple(changed[argument] for argument in part.arguments)
+        changed[part] = change(part if arguments == part.arguments else replace(part, arguments=arguments))
+    return changed[root]

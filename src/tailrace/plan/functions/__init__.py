@@ -1,0 +1,1 @@
+"""The function table: each function's types, spellings and failures, declared once."""

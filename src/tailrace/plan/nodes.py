@@ -1,0 +1,282 @@
+"""The closed set of plan nodes. A node checks itself when built and knows its output fields.
+
+Only `Scan`, `Project`, `Filter`, `Check` and `Transform` can fail on a row. Pipes compute any
+fallible key or argument of another node in a `Project` below it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol
+
+from tailrace.errors import PlanError
+from tailrace.plan import types as t
+from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall
+from tailrace.plan.steps import Step
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.plan.runtime import Runner, Task
+
+JoinKind = Literal["inner", "left", "right", "outer", "semi", "anti", "cross"]
+
+
+class Readable(Protocol):
+    """What a plan knows of a source; `schemes.source.Source` is the whole of it."""
+
+    @property
+    def fields(self) -> Fields: ...
+
+    @property
+    def partition_fields(self) -> Fields: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    step: Step
+    inputs: tuple[Node, ...]
+    fields: Fields = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fields", self._output_fields())
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.fields})"
+
+    def _output_fields(self) -> Fields:
+        return self.input.fields
+
+    @property
+    def input(self) -> Node:
+        return self.inputs[0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scan(Node):
+    """Rows from files. `keep` holds conditions on partition fields, which rule whole files out."""
+
+    source: Readable
+    columns: tuple[str, ...]
+    keep: tuple[Expression, ...] = ()
+
+    def _output_fields(self) -> Fields:
+        return self.source.fields.pick(self.columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table(Node):
+    """Rows in memory, in the Arrow types of `plan.arrow`."""
+
+    data: pa.Table
+
+    def _output_fields(self) -> Fields:
+        from tailrace.plan.arrow import fields_of
+
+        return fields_of(self.data.schema)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Project(Node):
+    """One output row for each input row. `verified` expressions give no field, but their failures count."""
+
+    columns: Mapping[str, Expression]
+    verified: tuple[Expression, ...] = ()
+
+    def _output_fields(self) -> Fields:
+        return Fields((name, value.type) for name, value in self.columns.items())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filter(Node):
+    condition: Expression
+
+    def _output_fields(self) -> Fields:
+        require_condition(self.condition)
+        return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check(Node):
+    """Fails each row whose condition is not true, unless the run's level is below `level`."""
+
+    condition: Expression
+    message: str
+    level: str = "strict"
+
+    def _output_fields(self) -> Fields:
+        require_condition(self.condition)
+        return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explode(Node):
+    """A row for each item of the list `name`, which the item replaces. `position` adds its index, from 0."""
+
+    name: str
+    position: str | None = None
+
+    def _output_fields(self) -> Fields:
+        kind = self.input.fields.type_of(self.name)
+        if not isinstance(kind, t.List):
+            raise PlanError(f'"{self.name}" is {kind}, and only a list can be exploded')
+        exploded = Fields({**self.input.fields, self.name: kind.item})
+        return exploded + {self.position: t.INT64} if self.position else exploded
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Aggregate(Node):
+    """A row for each distinct key; with no keys, exactly one row."""
+
+    keys: tuple[str, ...]
+    calls: Mapping[str, AggregateCall]
+
+    def _output_fields(self) -> Fields:
+        return _comparable(self.input.fields, self.keys) + {name: call.type for name, call in self.calls.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Window(Node):
+    """Appends a field for each call."""
+
+    calls: Mapping[str, WindowCall]
+
+    def _output_fields(self) -> Fields:
+        return self.input.fields + {name: call.type for name, call in self.calls.items()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Node):
+    """Two inputs that share no field name, with keys of equal types. `condition` must hold as well."""
+
+    how: JoinKind
+    keys: tuple[tuple[str, str], ...]
+    nulls_equal: bool = False
+    condition: Expression | None = None
+    small: Literal["left", "right"] | None = None
+
+    def _output_fields(self) -> Fields:
+        left, right = (side.fields for side in self.inputs)
+        for left_key, right_key in self.keys:
+            first, second = _comparable(left, (left_key,))[left_key], right.type_of(right_key)
+            if first != second:
+                raise PlanError(f'the keys "{left_key}" ({first}) and "{right_key}" ({second}) differ in type')
+        both = left + right
+        return left if self.how in ("semi", "anti") else both
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Union(Node):
+    """Every row of every input."""
+
+    def _output_fields(self) -> Fields:
+        for other in self.inputs[1:]:
+            if other.fields != self.input.fields:
+                raise PlanError(f"the pipes' fields differ: ({self.input.fields}) and ({other.fields})")
+        return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sort(Node):
+    """An order, which holds through later row-wise nodes, also when they drop its keys."""
+
+    keys: tuple[SortKey, ...]
+
+    def _output_fields(self) -> Fields:
+        _comparable(self.input.fields, tuple(key.name for key in self.keys))
+        return self.input.fields
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Limit(Node):
+    """The first rows in the input's order, with ties settled by the fields' values."""
+
+    count: int
+    offset: int = 0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transform(Node):
+    """Python code over batches. With `keys`, a task sees whole groups, one after another, each in `order`."""
+
+    task: Task
+    output: Fields
+    keys: tuple[str, ...] | None = None
+    order: tuple[SortKey, ...] = ()
+
+    def _output_fields(self) -> Fields:
+        _comparable(self.input.fields, self.keys or ())
+        return self.output
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Routine(Node):
+    """Work whose plan depends on the data, such as a loop: `run(runner, *inputs)` returns the result's node.
+
+    Routines of one `family` promise to read a shared input once between them.
+    """
+
+    run: Callable[..., Node]
+    output: Fields
+    description: str = ""
+    family: object = field(default_factory=object)
+
+    def _output_fields(self) -> Fields:
+        return self.output
+
+    def expand(self, runner: Runner) -> Node:
+        return self.run(runner, *self.inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Kept(Node):
+    """Rows that a running engine holds; see `Runner.keep`."""
+
+    output: Fields
+    rows: int
+
+    def _output_fields(self) -> Fields:
+        return self.output
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cache(Node):
+    """Keeps its rows for later runs in this process, in `held`, by engine."""
+
+    held: dict[object, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checkpoint(Node):
+    """A restart point on disk. Flows split here; an engine passes the rows through."""
+
+    path: str
+
+
+def walk(*roots: Node, stop: Callable[[Node], bool] = lambda node: False) -> Iterator[Node]:
+    """Every distinct node, inputs before their users. The inputs of a node that `stop` picks are left out."""
+    seen: set[Node] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            if not stop(node):
+                stack.extend((upstream, False) for upstream in reversed(node.inputs))
+
+
+def require_condition(condition: Expression) -> None:
+    if condition.type != t.BOOL:
+        raise PlanError(f"a condition must be true or false, and this one is {condition.type}")
+
+
+def _comparable(fields: Fields, names: tuple[str, ...]) -> Fields:
+    for name in names:
+        if not t.is_orderable(fields.type_of(name)):
+            raise PlanError(f'"{name}" is {fields[name]}, and maps cannot be compared, sorted or grouped')
+    return fields.pick(names)

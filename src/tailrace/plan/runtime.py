@@ -1,0 +1,74 @@
+"""What the code inside a plan (a Python task, a routine, a reader) exchanges with the engine that runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.plan.nodes import Kept, Node
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class BadLine:
+    """A record of a source that cannot be read. A damaged file is not one: it raises `SourceError`."""
+
+    file: str
+    reason: str
+    raw: str
+    line: int | None = None  # from 1
+    offset: int | None = None  # in decompressed bytes
+
+
+@dataclass(frozen=True)
+class BadRow:
+    """A row on which a Python function failed."""
+
+    reason: str
+    row: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Amounts to add to the user's counters."""
+
+    amounts: Mapping[str, int]
+
+
+Note: TypeAlias = BadLine | BadRow | Counted
+
+# Runs once for each partition of its input, maybe in another process. It raises `RowError` if it has no trap.
+Task: TypeAlias = Callable[[Iterator["pa.RecordBatch"]], Iterator["pa.RecordBatch | Note"]]
+
+
+class Runner(Protocol):
+    """The running engine, as a `Routine` sees it."""
+
+    @property
+    def kernel_memory(self) -> int:
+        """Bytes that a kernel may use in this process: none when the rows are on a cluster."""
+
+    @property
+    def threads(self) -> int: ...
+
+    def keep(self, node: Node) -> Kept:
+        """Compute a node now and hold its rows, until `release` or the end of the run."""
+
+    def release(self, *kept: Kept) -> None: ...
+
+    def batches(self, node: Node) -> Iterator[pa.RecordBatch]:
+        """Stream a node's rows. The caller may stop early, and may ask again."""
+
+    def collect(self, node: Node) -> pa.Table: ...
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute a value the first time that this run is asked for the key."""
+
+    def count(self, counter: str, amount: int) -> None: ...
+
+    def report_round(self, number: int) -> None: ...

@@ -1,0 +1,1 @@
+"""Flows, cascades and jobs."""

@@ -1,0 +1,1 @@
+"""Listing, opening, staging and committing files."""
