@@ -1,0 +1,165 @@
+"""Prints aggregate and window calls, by filling in the templates of their tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from tailrace.engines.sql.dialect import Dialect
+from tailrace.engines.sql.ordering import direction, inverted, nulls_first, order_term
+from tailrace.plan import types as t
+from tailrace.plan.expressions import AggregateCall, Column, Expression, Literal, WindowCall
+from tailrace.plan.functions.aggregates import AGGREGATES, Row, Settings, row_for, value_type
+from tailrace.plan.functions.windows import FRAMED, WINDOWS, Frame, Offset, distance, is_aggregate, shape_of
+from tailrace.plan.types import Type
+
+
+@dataclass(frozen=True)
+class _Value:
+    sql: str
+    type: Type
+
+
+def print_aggregate(call: AggregateCall, columns: Mapping[str, str], dialect: Dialect) -> str:
+    """The SQL of a call whose arguments are columns and literals."""
+    return _aggregate(call, _values(call.arguments, columns, dialect), "", dialect)
+
+
+def print_window(call: WindowCall, columns: Mapping[str, str], dialect: Dialect) -> str:
+    """The SQL of a call whose arguments are columns and literals, with its OVER clauses."""
+    shape, values = shape_of(call), _values(call.arguments, columns, dialect)
+    own, keys = values[: shape.own], values[shape.own :]
+    partition, order = keys[: shape.partition], list(zip(keys[shape.partition :], shape.descending, strict=True))
+    takes_frame = is_aggregate(call) or call.function in FRAMED
+    over = _over(partition, order, shape.frame if takes_frame else None, dialect)
+    if call.function == "count_distinct" and dialect.name == "spark":
+        return _spark_count_distinct(own[0], partition, over, shape.frame, dialect)
+    if is_aggregate(call):
+        return _aggregate(call, own, over, dialect)
+    template = _spelling(row_for(WINDOWS, call.function, value_type(call.arguments[: shape.own])), dialect)
+    named = dict(zip(("x", "default"), (value.sql for value in own), strict=False))
+    return template.format(over=over, n=call.options[1], **named)
+
+
+def _values(arguments: Sequence[Expression], columns: Mapping[str, str], dialect: Dialect) -> list[_Value]:
+    def sql(argument: Expression) -> str:
+        if isinstance(argument, Column):
+            return columns[argument.name]
+        assert isinstance(argument, Literal)
+        # The cast keeps a number in an ORDER BY from being read as a position.
+        return f"CAST({dialect.literal(argument.value, argument.type)} AS {dialect.type(argument.type)})"
+
+    return [_Value(sql(argument), argument.type) for argument in arguments]
+
+
+def _spelling(row: Row, dialect: Dialect) -> str:
+    return row.spark if dialect.name == "spark" and row.spark else row.duckdb
+
+
+def _aggregate(call: AggregateCall | WindowCall, values: Sequence[_Value], over: str, dialect: Dialect) -> str:
+    template = _spelling(row_for(AGGREGATES, call.function, values[0].type if values else t.NULL), dialect)
+    if not values:
+        return template.format(over=over)
+    settings = call.options[-1]
+    assert isinstance(settings, Settings)
+    value, *keys = values
+    exact = _Value(_unsigned_zero(value, dialect), value.type)
+    order = list(zip(keys, settings.descending, strict=True))
+    sorter = (_DuckDBSorter if dialect.name == "duckdb" else _SparkSorter)(exact, order, over)
+    return template.format(
+        x=value.sql,
+        exact=exact.sql,
+        over=over,
+        type=dialect.type(call.type),
+        fraction=dialect.literal(settings.fraction, t.FLOAT64),
+        by=keys[0].sql if keys else None,
+        key=sorter.key(),
+        sorted=sorter.list(keep_nulls=False),
+        sorted_with_nulls=sorter.list(keep_nulls=True),
+        sorted_distinct=sorter.distinct(),
+    )
+
+
+def _unsigned_zero(value: _Value, dialect: Dialect) -> str:
+    """0.0 and -0.0 tie, and each engine would keep whichever it met first or last."""
+    return f"({value.sql} + CAST(0 AS {dialect.type(value.type)}))" if value.type in t.FLOATS else value.sql
+
+
+@dataclass(frozen=True)
+class _Sorter:
+    """Sorts a group's values by an order, and then by themselves."""
+
+    value: _Value
+    order: Sequence[tuple[_Value, bool]]
+    over: str
+
+
+class _DuckDBSorter(_Sorter):
+    def key(self) -> str:
+        terms = [*self.order, (self.value, False)]
+        pairs = (f"{nulls_first(key.sql, key.type)}, '{direction(descending)}'" for key, descending in terms)
+        return f"create_sort_key({', '.join(pairs)})"
+
+    def list(self, keep_nulls: bool) -> str:
+        present = "" if keep_nulls else f" FILTER (WHERE {self.value.sql} IS NOT NULL)"
+        if self.order or t.holds(self.value.type, t.List, t.Record):
+            return f"coalesce(list({self.value.sql} ORDER BY {self.key()}){present}{self.over}, [])"
+        return f"coalesce(list_sort(list({self.value.sql}){present}{self.over}, 'ASC', 'NULLS FIRST'), [])"
+
+    def distinct(self) -> str:
+        values = f"list(DISTINCT {self.value.sql}) FILTER (WHERE {self.value.sql} IS NOT NULL){self.over}"
+        keyed = f"list_transform({values}, lambda v: {{'k': {nulls_first('v', self.value.type)}, 'v': v}})"
+        return f"coalesce(list_transform(list_sort({keyed}), lambda pair: pair.v), [])"
+
+
+class _SparkSorter(_Sorter):
+    def key(self) -> str:
+        keys = (inverted(key.sql, key.type) if descending else key.sql for key, descending in self.order)
+        members = "".join(f"'k{place}', {key}, " for place, key in enumerate(keys))
+        return f"named_struct({members}'v', {self.value.sql})"
+
+    def list(self, keep_nulls: bool) -> str:
+        if not (self.order or keep_nulls):
+            return f"sort_array(collect_list({self.value.sql}){self.over})"
+        entry = self.key() if keep_nulls else f"CASE WHEN {self.value.sql} IS NOT NULL THEN {self.key()} END"
+        return f"sort_array(collect_list({entry}){self.over}).v"
+
+    def distinct(self) -> str:
+        if not self.over:
+            return f"sort_array(collect_list(DISTINCT {self.value.sql}))"
+        return f"array_distinct({self.list(keep_nulls=False)})"
+
+
+def _spark_count_distinct(value: _Value, partition: Sequence[_Value], over: str, frame: Frame, dialect: Dialect) -> str:
+    """Spark has no DISTINCT over a window. Ranks from both ends count a partition without holding it."""
+    if not frame.is_whole:
+        return f"CAST(size(array_distinct(collect_list({_unsigned_zero(value, dialect)}){over})) AS BIGINT)"
+    up, down = (f"dense_rank(){_over(partition, [(value, flag)], None, dialect)}" for flag in (False, True))
+    return f"(CAST({up} AS BIGINT) + {down} - 1 - max(CAST({value.sql} IS NULL AS INT)){over})"
+
+
+def _over(
+    partition: Sequence[_Value], order: Sequence[tuple[_Value, bool]], frame: Frame | None, dialect: Dialect
+) -> str:
+    clauses = [f"PARTITION BY {', '.join(key.sql for key in partition)}"] if partition else []
+    if frame and frame.measures_key:
+        order = [(_Value(_as_number(key, dialect), t.INT64), descending) for key, descending in order]
+    if order:
+        clauses.append(f"ORDER BY {', '.join(order_term(key.sql, key.type, flag, dialect) for key, flag in order)}")
+    if order and frame:
+        start, end = _bound(frame.start, "PRECEDING"), _bound(frame.end, "FOLLOWING")
+        clauses.append(f"{frame.unit.upper()} BETWEEN {start} AND {end}")
+    return f" OVER ({' '.join(clauses)})"
+
+
+def _as_number(key: _Value, dialect: Dialect) -> str:
+    """A key in the unit of its frame's offsets, and wide enough that adding one cannot overflow."""
+    sql = key.sql
+    if key.type in (t.DATE, t.TIMESTAMP, t.INSTANT):
+        sql = f"epoch_us({sql})" if dialect.name == "duckdb" else f"unix_micros(CAST({sql} AS TIMESTAMP_LTZ))"
+    return f"CAST({sql} AS DECIMAL(37,{getattr(key.type, 'scale', 0)}))"
+
+
+def _bound(offset: Offset, unbounded: str) -> str:
+    if offset is None:
+        return f"UNBOUNDED {unbounded}"
+    steps = distance(offset)
+    return f"{abs(steps)} {'PRECEDING' if steps < 0 else 'FOLLOWING'}" if steps else "CURRENT ROW"
