@@ -1,0 +1,238 @@
+"""A flow's outputs during one run: all are staged, and only then is any committed."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self
+
+from tailrace.errors import OutputError
+from tailrace.schemes.source import Source
+from tailrace.schemes.target import Target as Target
+from tailrace.settings import Settings
+from tailrace.storage.commit import Destination, Publish
+from tailrace.storage.compression import compressing
+from tailrace.storage.files import absolute, locate
+from tailrace.storage.journal import repair
+from tailrace.storage.locks import Taken
+from tailrace.storage.manifest import Manifest
+from tailrace.storage.partitions import folder_name
+from tailrace.storage.place import Place
+from tailrace.storage.staging import Staging
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a flow asks of its transaction, beyond what each target says."""
+
+    fingerprint: Mapping[str, Any] | None = None  # recorded in the manifests
+    in_cascade: bool = False  # a stale output of ours is rebuilt in "keep" mode, and nothing is appended twice
+    detours: Mapping[str, str] = field(default_factory=dict)  # where traps that others share go, by absolute path
+
+
+@dataclass(frozen=True)
+class Part:
+    """A staged file."""
+
+    index: int
+    file: str  # its name in the staging folder
+    partition: str  # its folder within the output
+    rows: int
+
+
+@dataclass
+class Output:
+    """A target that is being staged. It is pickled to reach the processes that write."""
+
+    target: Target
+    location: str  # the target's absolute path, which picks the file system
+    staging: str  # a folder, as that file system names it
+    scratch: str | None = None
+    kept: list[Part] = field(default_factory=list)
+
+    def write_part(self, index: int, batches: Iterable[pa.RecordBatch]) -> list[Part]:
+        """Stage some rows, in files that no other attempt touches. A partitioned part is a file a partition."""
+        upstream = _Tally(batches)
+        with _writing(self.target.path, upstream):
+            if not self.target.partition_by:
+                return [self._write_file(index, "", upstream)]
+            from tailrace.schemes.partitioned import by_partition
+
+            keys = self.target.fields.pick(self.target.partition_by)
+            groups = by_partition(upstream, keys, self.scratch or Settings().scratch)
+            return [self._write_file(index, folder, _Tally(rows)) for folder, rows in groups]
+
+    def keep(self, parts: Iterable[Part]) -> None:
+        """Choose the files to commit. Those of any other attempt are dropped."""
+        self.kept += parts
+
+    def _write_file(self, index: int, partition: str, batches: _Tally) -> Part:
+        name = os.urandom(8).hex()  # without an extension, no other program's pattern takes it for data
+        system, _ = locate(self.location)
+        with (
+            system.open_output_stream(f"{self.staging}/{name}", compression=None) as raw,
+            compressing(raw, name + self.target.extension) as stream,
+        ):
+            self.target.scheme.write(stream, self.target.stored_fields, batches)
+        return Part(index, name, partition, batches.rows)
+
+    def _files_to_commit(self) -> list[Part]:
+        """The parts that have rows, in order, or else one without, from which a reader learns the fields."""
+        filled = sorted((part for part in self.kept if part.rows), key=lambda part: part.index)
+        if filled or self.target.is_trap:
+            return filled
+        nowhere = "/".join(folder_name(key, None) for key in self.target.partition_by)
+        return self.kept[:1] or [self._write_file(0, nowhere, _Tally(()))]
+
+
+class Transaction:
+    """Holds each output's lock from `stage` until it is left. Leaving without `commit` removes all trace."""
+
+    def __init__(self, inputs: Sequence[Source], settings: Settings, terms: Terms | None = None) -> None:
+        self._inputs = cache(lambda: _places_of(inputs))
+        self._settings = settings
+        self._terms = terms or Terms()
+        self._run = os.urandom(6).hex()
+        self._staged: list[tuple[Output, Destination]] = []
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _uninterrupted(), suppress(OSError):  # the next run clears whatever stays
+            self._cleanup.close()
+
+    def stage(self, target: Target) -> Output:
+        """Take an output's lock, repair what a killed run left, and refuse now if it may not be written."""
+        location = self._terms.detours.get(absolute(target.path), absolute(target.path))
+        with _writing(target.path):
+            place = Place.of(location)
+            self._require_apart(target.path, place)
+            with _uninterrupted(place.is_local):  # a lease may have to wait
+                staging = Staging(place, self._run, single_file=target.single_file)
+                self._cleanup.callback(staging.close)
+            if not target.single_file:
+                repair(place, staging)
+            shape = target.mode, target.layout, target.single_file
+            destination = Destination(target.path, place, staging, *shape, self._inputs, self._terms.in_cascade)
+            destination.inspect()
+        output = Output(target, location, staging.folder.path, self._settings.get("tailrace.scratch"))
+        self._staged.append((output, destination))
+        return output
+
+    def commit(self) -> None:
+        """Prepare every output, and then put each in place. Ctrl-C waits for the second half."""
+        # Traps go first, so that a new sink vouches for them. Appends go last, since a rerun would repeat them.
+        staged = sorted(self._staged, key=lambda pair: (not pair[0].target.is_trap, pair[1].mode == "append"))
+        traps = tuple(to.place.path for output, to in staged if output.target.is_trap and output._files_to_commit())
+        steps = []
+        for output, destination in staged:
+            with _writing(destination.label):
+                steps.append((destination.label, self._prepare(output, destination, traps)))
+        for _, destination in staged:
+            with _writing(destination.label):
+                destination.staging.require_lock()
+        with _uninterrupted():
+            for label, publish in steps:
+                with _writing(label):
+                    publish()
+
+    def _prepare(self, output: Output, destination: Destination, traps: tuple[str, ...]) -> Publish:
+        target, folder = output.target, destination.staging.folder
+        parts = output._files_to_commit()
+        if not parts:
+            return destination.prepare_removal()
+        types = {key: str(target.fields[key]) for key in target.partition_by}
+        manifest = Manifest(self._run, {}, target.layout, types, None, self._terms.fingerprint, traps)
+        if target.single_file:
+            (only,) = parts
+            return destination.prepare_file(folder / only.file, manifest)
+        files = [(part.partition, folder / part.file) for part in parts]
+        return destination.prepare_folder(files, target.extension, manifest, is_empty=not parts[0].rows)
+
+    def _require_apart(self, label: str, place: Place) -> None:
+        for _, other in self._staged:
+            if other.place.holds(place) or place.holds(other.place):
+                raise OutputError(f"{other.label} and {label} are the same output, or one lies inside the other")
+
+
+class _Tally:
+    """Counts the rows that pass, and remembers a failure, which is then not the writer's."""
+
+    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
+        self._batches = iter(batches)
+        self.rows = 0
+        self.failed = False
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> pa.RecordBatch:
+        try:
+            batch = next(self._batches)
+        except OSError:
+            self.failed = True
+            raise
+        self.rows += batch.num_rows
+        return batch
+
+
+def _places_of(inputs: Sequence[Source]) -> list[Place]:
+    """Each input file. For a link, both it and what it leads to."""
+    folder_of = cache(Place.of)
+    places = []
+    for path in {file.path for source in inputs for file in source.files()}:
+        folder, _, name = path.rpartition("/")
+        places.append(folder_of(folder or "/") / name)
+        if os.path.islink(path):
+            places.append(Place.of(path))
+    return places
+
+
+@contextmanager
+def _writing(label: str, upstream: _Tally | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Taken:
+        raise OutputError(f"another run is writing {label}. Wait for it to end, or write to another path") from None
+    except OSError as error:
+        if upstream and upstream.failed:
+            raise
+        raise OutputError(f"cannot write {label}: {os.strerror(error.errno) if error.errno else error}") from error
+
+
+@contextmanager
+def _uninterrupted(wanted: bool = True) -> Iterator[None]:
+    """Hold back the first Ctrl-C or SIGTERM that Python would handle until the block ends. A second gets through."""
+    if not wanted or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: handler for number, handler in handlers.items() if callable(handler)}
+    held: list[int] = []
+
+    def restore() -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    def hold(number: int, _: object) -> None:
+        held.append(number)
+        restore()
+
+    for number in handlers:
+        signal.signal(number, hold)
+    try:
+        yield
+    finally:
+        restore()
+        for waiting in held:
+            signal.raise_signal(waiting)

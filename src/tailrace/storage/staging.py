@@ -1,0 +1,85 @@
+"""The hidden folder in which one run prepares one output, under a lock."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import takewhile
+
+from pyarrow.fs import FileType
+
+from tailrace.storage.locks import FileLock, Lease, Taken
+from tailrace.storage.manifest import STAGING, stem_for
+from tailrace.storage.place import Place
+
+_CURRENT_FOLDER = -100  # AT_FDCWD
+_EXCHANGE = 2  # RENAME_EXCHANGE
+
+
+class Staging:
+    """Opening it clears what killed runs left; closing it removes all that was not committed."""
+
+    def __init__(self, output: Place, run: str, *, single_file: bool) -> None:
+        self.is_inside = not single_file and _must_stage_inside(output)
+        home = output / STAGING if self.is_inside else output.parent / f".{stem_for(output.name)}{STAGING}"
+        self.folder = home / run
+        with ExitStack() as undo:
+            if output.is_local:
+                made = list(takewhile(lambda folder: not folder.exists(), home.ancestors()))
+            else:  # a store cannot remove a folder only if it is empty, so those that others share must stay
+                made = [output] if self.is_inside and not output.exists() else []
+            for folder in (*reversed(made), home):
+                undo.callback(folder.remove_if_empty)
+            self._lock = FileLock(home) if output.is_local else Lease(home, run)
+            undo.callback(self._lock.release)
+            for leftover in home.children():
+                if leftover.type == FileType.Directory:
+                    (home / leftover.base_name).remove_folder()
+            undo.callback(self.folder.remove_folder)
+            self.folder.make_folder()
+            self._undo = undo.pop_all()
+
+    def close(self) -> None:
+        self._undo.close()
+
+    def require_lock(self) -> None:
+        if not self._lock.is_held():
+            raise Taken
+
+    def draft(self, content: bytes) -> Place:
+        """A finished file, ready to be moved into place."""
+        file = self.folder / os.urandom(8).hex()
+        file.write(content)
+        return file
+
+    @cached_property
+    def can_exchange(self) -> bool:
+        """Whether this folder's file system swaps two names in one step. Most of Linux's do; NFS does not."""
+        if self.is_inside or not self.folder.is_local:
+            return False
+        first, second = self.folder / "first", self.folder / "second"
+        first.make_folder()
+        second.make_folder()
+        try:
+            exchange(first, second)
+        except (OSError, AttributeError):
+            return False
+        return True
+
+
+def exchange(first: Place, second: Place) -> None:
+    import ctypes
+
+    rename = ctypes.CDLL(None, use_errno=True).renameat2
+    if rename(_CURRENT_FOLDER, os.fsencode(first.path), _CURRENT_FOLDER, os.fsencode(second.path), _EXCHANGE):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), second.path)
+
+
+def _must_stage_inside(folder: Place) -> bool:
+    """Whether the folder above may be closed to us, or on another disk."""
+    if not folder.is_local:
+        return True
+    if not os.path.isdir(folder.path):
+        return False
+    return os.path.ismount(folder.path) or not os.access(folder.parent.path, os.W_OK)
