@@ -5,9 +5,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tailrace.errors import TailraceError as TailraceError
+    from tailrace.report.extras import Report as Report
+    from tailrace.run.job import Job as Job
+    from tailrace.run.job import current_settings as current_settings
+    from tailrace.run.job import job as job
+    from tailrace.run.side_files import side_file as side_file
+    from tailrace.settings import Settings as Settings
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
 _EXPORTS = {
+    "report.extras": ("Report",),
+    "run.job": ("Job", "current_settings", "job"),
+    "run.side_files": ("side_file",),
+    "settings": ("Settings",),
     "errors": ("TailraceError",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

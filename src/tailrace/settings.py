@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from tailrace.errors import UsageError, listing, suggestion
 
+ENGINES = ("local", "spark")
 CHECK_LEVELS = ("none", "valid", "strict")
+HIDDEN = "********"
 
 KEYS = {
     "tailrace.engine": "`local` (the default) or `spark`",
@@ -18,9 +20,31 @@ KEYS = {
     "tailrace.scratch": "The folder for spilled data; by default the system's temporary folder",
     "tailrace.checks": "The strictest checks that run: `none`, `valid` or `strict` (the default)",
     "tailrace.trap": "A trap for every source and step that has none",
+    "tailrace.files": "Side files, separated by commas; `path#name` renames one",
+    "tailrace.archives": "Side archives, which are unpacked; written as `tailrace.files` is",
+    "tailrace.verbose": "`true` shows the engine's own log",
+    "tailrace.spark.small": "Spark's driver itself reads inputs up to this size: `1MB` by default, `0` for none",
 }
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([kmgt]?)i?b?", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|authorization|token(?!iz|is)|(?<![a-z])(pwd|pass|sas)(?![a-z])"
+    r"|(access|account|api|private|encryption|signing|license|ssl|sse)[._-]?key",
+    re.IGNORECASE,
+)
+# In an address: the password before its host, and parameters such as `;token=...`.
+_SECRET_IN_VALUE = re.compile(
+    r"://[^/:@\s]*:([^/\s]+)@|(?:secret|passw(?:or)?d|pwd|token|sig|key)=([^;&,\s]+)", re.IGNORECASE
+)
+_SHORTEST_SECRET = 4  # hiding "1" wherever it occurs would garble a message, and give the secret away
+
+
+class SideFile(NamedTuple):
+    """A file that a job's code opens by `name`, wherever that code runs."""
+
+    path: str
+    name: str
+    archive: bool
 
 
 class Settings(Mapping[str, str]):
@@ -29,8 +53,10 @@ class Settings(Mapping[str, str]):
     def __init__(self, values: Mapping[str, object] | None = None) -> None:
         self._values = {key: _as_text(value) for key, value in (values or {}).items()}
         for key in self._values:
-            if key.startswith("tailrace.") and key not in KEYS:
+            if key.lower().startswith("tailrace.") and key not in KEYS:
                 raise UsageError(f'no setting "{key}".{suggestion(key, KEYS)} Settings: {listing(KEYS)}')
+        # Reading a value checks it, and a wrong one should show before any work starts.
+        _ = self.engine, self.memory, self.threads, self.checks, self.verbose, self.side_files
 
     def __getitem__(self, key: str) -> str:
         return self._values[key]
@@ -44,15 +70,17 @@ class Settings(Mapping[str, str]):
     def __or__(self, later: Mapping[str, object]) -> Settings:
         return Settings({**self, **later})
 
+    def __repr__(self) -> str:
+        return f"Settings({self.shown()})"
+
+    @property
+    def engine(self) -> str:
+        return self._choice("tailrace.engine", ENGINES, "spark" if "spark.remote" in self else "local")
+
     @property
     def memory(self) -> int:
         """Bytes that the engine may use."""
-        if "tailrace.memory" not in self:
-            return int(0.6 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-        size = _SIZE.fullmatch(self["tailrace.memory"].strip())
-        if not size:
-            raise UsageError(f'tailrace.memory is "{self["tailrace.memory"]}"; write a size such as 512MB or 4GB')
-        return int(float(size[1]) * 1024 ** " kmgt".index(size[2].lower() or " "))
+        return self.size("tailrace.memory", int(0.6 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")))
 
     @property
     def threads(self) -> int:
@@ -63,14 +91,64 @@ class Settings(Mapping[str, str]):
 
     @property
     def scratch(self) -> str:
+        import tempfile
+
         return self.get("tailrace.scratch") or tempfile.gettempdir()
 
     @property
     def checks(self) -> str:
-        level = self.get("tailrace.checks", "strict").lower()
-        if level not in CHECK_LEVELS:
-            raise UsageError(f'tailrace.checks is "{level}"; choose from {listing(CHECK_LEVELS)}')
-        return level
+        return self._choice("tailrace.checks", CHECK_LEVELS, "strict")
+
+    @property
+    def verbose(self) -> bool:
+        return self._choice("tailrace.verbose", ("true", "false"), "false") == "true"
+
+    @property
+    def side_files(self) -> list[SideFile]:
+        found: dict[str, SideFile] = {}
+        for key in ("tailrace.files", "tailrace.archives"):
+            for entry in filter(None, map(str.strip, self.get(key, "").split(","))):
+                path, _, alias = entry.partition("#")
+                file = SideFile(path, alias or os.path.basename(path.rstrip("/")), key == "tailrace.archives")
+                if "/" in file.name or file.name in ("", ".", ".."):
+                    raise UsageError(f'the side file "{entry}" needs a plain name, as in path#name')
+                if found.setdefault(file.name, file) != file:
+                    raise UsageError(f'two side files are called "{file.name}"; rename one, as in path#name')
+        return list(found.values())
+
+    def size(self, key: str, default: int) -> int:
+        """A setting such as `512MB`, in bytes."""
+        if key not in self:
+            return default
+        size = _SIZE.fullmatch(self[key].strip())
+        if not size:
+            raise UsageError(f'{key} is "{self[key]}"; write a size such as 512MB or 4GB')
+        return int(float(size[1]) * 1024 ** " kmgt".index(size[2].lower() or " "))
+
+    def shown(self) -> dict[str, str]:
+        """The keys and values, fit to print."""
+        return {key: HIDDEN if _is_secret(key, value) else self.redact(value) for key, value in self.items()}
+
+    def redact(self, text: str) -> str:
+        """Hide every secret of these settings that occurs in a text."""
+        secrets = {value for key, value in self.items() if _is_secret(key, value)}
+        secrets.update(found[1] or found[2] for value in self.values() for found in _SECRET_IN_VALUE.finditer(value))
+        # Python's messages quote a value with its backslashes and line breaks escaped.
+        secrets.update([repr(secret)[1:-1] for secret in secrets])
+        for secret in sorted(secrets, key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, HIDDEN)
+        return text
+
+    def _choice(self, key: str, choices: tuple[str, ...], default: str) -> str:
+        value = self.get(key, default)
+        if value.lower() not in choices:
+            raise UsageError(f'{key} is "{value}".{suggestion(value, choices)} Choose from {listing(choices)}')
+        return value.lower()
+
+
+def _is_secret(key: str, value: str) -> bool:
+    return value.lower() not in ("true", "false") and bool(_SECRET_KEY.search(key))
 
 
 def _as_text(value: object) -> str:

@@ -1,0 +1,132 @@
+"""`tailrace run`: build a job's flows, run them in view of the user, and account for what happened."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tailrace.cli.finding import AnyJob
+from tailrace.cli.invocation import Invocation, read_invocation
+from tailrace.cli.options import RUN_OPTIONS, in_effect
+from tailrace.cli.terminal import Terminal, message_of
+
+if TYPE_CHECKING:
+    from tailrace.report.extras import Report
+    from tailrace.run.cascade import Cascade
+    from tailrace.run.flow import Flow
+    from tailrace.run.statistics import Statistics
+
+T = TypeVar("T")
+
+
+def run(words: Sequence[str], terminal: Terminal, job: AnyJob | None = None) -> None:
+    invocation = read_invocation("run", RUN_OPTIONS, words, terminal, job)
+    with in_effect(invocation.settings):
+        _Run(invocation, terminal).carry_out()
+
+
+class _Run:
+    def __init__(self, invocation: Invocation, terminal: Terminal) -> None:
+        from tailrace.report.extras import Report
+
+        self._invocation, self._options, self._terminal = invocation, invocation.options, terminal
+        self._work: Flow | Cascade | None = None
+        self._statistics: Statistics | None = None
+        self._report: Report = Report(wanted=bool(self._options.report))
+
+    def carry_out(self) -> None:
+        from tailrace.report.saving import require_writable
+
+        for path in (self._options.report, self._options.stats):
+            if path and path != "-":
+                require_writable(path)
+        try:
+            self._attempt_and_mend()
+            if not self._options.dry_run:
+                for ending in self._invocation.job.endings:
+                    _call_by_name(ending, self._invocation.values, result=self._statistics, report=self._report)
+        except (Exception, KeyboardInterrupt) as error:
+            self._account(message_of(error))
+            raise
+        self._account(None)
+
+    def _attempt_and_mend(self) -> None:
+        remedies = self._invocation.job.remedies
+        try:
+            return self._attempt()
+        except tuple(remedies) as error:
+            remedy = next(remedy for kind, remedy in remedies.items() if isinstance(error, kind))
+            changes = _call_by_name(remedy, self._invocation.values, error=error)
+        self._invocation = self._invocation._replace(values={**self._invocation.values, **changes})
+        return self._attempt()
+
+    def _attempt(self) -> None:
+        from tailrace.run.cascade import Cascade
+        from tailrace.run.statistics import statistics_of
+
+        options = self._options
+        self._work = work = self._invocation.build(self._terminal)
+        try:
+            with self._progress():
+                if isinstance(work, Cascade) or options.only or options.dry_run:
+                    cascade = work if isinstance(work, Cascade) else Cascade(work.name, work)
+                    force = bool(options.force) or cascade is not work  # a lone flow always runs
+                    self._statistics = cascade.run(force=force, only=options.only, dry_run=bool(options.dry_run))
+                else:
+                    self._statistics = work.run()
+        except BaseException as error:
+            self._statistics = statistics_of(error)
+            raise
+
+    @contextmanager
+    def _progress(self) -> Iterator[None]:
+        from tailrace.engines.choice import using
+        from tailrace.report.progress import progress_display
+
+        if self._options.quiet:
+            yield
+        else:
+            with closing(progress_display(self._terminal.redact)) as display, using(observer=display):
+                yield
+
+    def _account(self, failure: str | None) -> None:
+        from tailrace.report.saving import save
+
+        options, statistics, redact = self._options, self._statistics, self._terminal.redact
+        if statistics and options.dry_run:
+            print(redact(statistics.summary()))
+        elif statistics and not options.quiet and (not failure or len(statistics.flows) > 1):
+            self._terminal.say(statistics.summary())
+        if options.stats:
+            text = _statistics_json(statistics, failure, redact)
+            if options.stats == "-":
+                print(text)
+            else:
+                save(options.stats, text.encode())
+        if options.report:
+            from tailrace.report.page import page
+
+            title = self._work.name if self._work else self._invocation.job.name
+            save(options.report, page(title, self._work, statistics, self._report, failure, redact).encode())
+
+
+def _statistics_json(statistics: Statistics | None, failure: str | None, redact: Callable[[str], str]) -> str:
+    """Also a run that failed before any flow started writes this, so that nobody reads an earlier run's."""
+    import json
+
+    def redacted(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {redact(key): redacted(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [redacted(item) for item in value]
+        return redact(value) if isinstance(value, str) else value
+
+    numbers = json.loads(statistics.to_json()) if statistics else {"flows": []}
+    return json.dumps(redacted({**numbers, "succeeded": not failure, "error": failure}), indent=2)
+
+
+def _call_by_name(hook: Callable[..., T], parameters: Mapping[str, object], **extras: object) -> T:
+    offered = {**extras, **parameters}
+    return hook(**{name: offered[name] for name in inspect.signature(hook).parameters})

@@ -1,0 +1,127 @@
+"""Progress on standard error: a live bar for each flow on a terminal, and plain lines anywhere else."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tailrace.engines.session import Observer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_PATIENCE = 0.5  # seconds; a shorter run neither flickers nor pays for importing Rich
+_FRAME = 0.1
+
+
+def progress_display(redact: Callable[[str], str]) -> Lines | Bars:
+    live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    return Bars(redact) if live else Lines(redact)
+
+
+class Lines(Observer):
+    """For a log: a line when a stage starts and ends, and for a loop's rounds at most one a second."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self._last_round = -float("inf")
+
+    def stage_started(self, flow: str, stage: str) -> None:
+        self._say(flow, f"{stage} ...")
+
+    def round_started(self, flow: str, number: int) -> None:
+        if time.monotonic() - self._last_round >= 1:
+            self._last_round = time.monotonic()
+            self._say(flow, f"round {number}")
+
+    def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None:
+        counted = "" if rows is None else f"{rows:,} row{'s' * (rows != 1)}, "
+        self._say(flow, f"{stage}: {counted}{seconds:.1f} s")
+
+    def close(self) -> None: ...
+
+    def _say(self, flow: str, text: str) -> None:
+        sys.stderr.write(self._redact(f"[{flow}] {text}\n"))
+
+
+@dataclass
+class _FlowState:
+    stages: list[str] = field(default_factory=list)  # a loop's stage stays open round those inside it
+    fraction: float | None = None
+    round: int | None = None
+    started: float = field(default_factory=time.monotonic)
+
+
+class Bars(Observer):
+    """For a terminal: each running flow with its stage, its round, a bar and its time. It leaves nothing behind."""
+
+    def __init__(self, redact: Callable[[str], str]) -> None:
+        self._redact = redact
+        self._flows: dict[str, _FlowState] = {}
+        self._closed = threading.Event()
+        self._painter = threading.Thread(target=self._paint, name="tailrace progress", daemon=True)
+        self._painter.start()
+
+    def stage_started(self, flow: str, stage: str) -> None:
+        state = self._state(flow)
+        state.stages, state.fraction = [*state.stages, stage], None
+
+    def stage_advanced(self, flow: str, fraction: float) -> None:
+        self._state(flow).fraction = fraction
+
+    def round_started(self, flow: str, number: int) -> None:
+        self._state(flow).round = number
+
+    def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None:
+        state = self._state(flow)
+        state.stages, state.fraction = state.stages[:-1], None
+        if not state.stages:
+            state.round = None
+
+    def close(self) -> None:
+        self._closed.set()
+        self._painter.join()
+
+    def _state(self, flow: str) -> _FlowState:
+        return self._flows.setdefault(flow, _FlowState())
+
+    def _paint(self) -> None:
+        if self._closed.wait(_PATIENCE):
+            return
+        from rich.console import Console
+        from rich.live import Live
+
+        # Rich would send standard output to its own console, which is wrong when that output is redirected.
+        options = {"transient": True, "auto_refresh": False, "redirect_stdout": sys.stdout.isatty()}
+        with Live(console=Console(file=sys.stderr), **options) as live:  # type: ignore[arg-type]
+            while not self._closed.is_set():
+                live.update(self._frame(), refresh=True)
+                self._closed.wait(_FRAME)
+
+    def _frame(self) -> Table:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Column, Table
+        from rich.text import Text
+
+        table = Table.grid(
+            Column(no_wrap=True, style="bold", max_width=32),
+            Column(no_wrap=True, ratio=1),
+            Column(width=20),
+            Column(no_wrap=True, justify="right", min_width=7),
+            padding=(0, 1),
+            expand=True,
+        )
+        for flow, state in list(self._flows.items()):
+            if stages := state.stages:
+                stage = stages[0] if state.round is None else f"round {state.round}: {stages[0]}"
+                bar = ProgressBar(None if state.fraction is None else 1, state.fraction or 0)
+                elapsed = f"{time.monotonic() - state.started:.1f} s"
+                table.add_row(Text(self._redact(flow)), Text(self._redact(stage)), bar, elapsed)
+        if not table.row_count:
+            table.add_row("Working", "", ProgressBar(None), "")
+        return table
