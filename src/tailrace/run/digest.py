@@ -22,7 +22,7 @@ from tailrace.plan.steps import Step
 from tailrace.schemes.source import Source
 
 ASPECTS = ("plan", "code", "parameters")  # parameters are the values that functions capture or name
-MOST_BYTES = 256 * 2**20
+MOST_BYTES = 64 * 2**20
 MOST_OBJECTS = 500_000
 
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})

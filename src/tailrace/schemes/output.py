@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import signal
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +16,7 @@ from tailrace.settings import Settings
 from tailrace.storage.commit import Destination, Publish
 from tailrace.storage.compression import compressing
 from tailrace.storage.files import absolute, locate
+from tailrace.storage.interrupts import uninterrupted
 from tailrace.storage.journal import repair
 from tailrace.storage.locks import Taken
 from tailrace.storage.manifest import Manifest
@@ -99,7 +98,7 @@ class Transaction:
     def __init__(self, inputs: Sequence[Source], settings: Settings, terms: Terms | None = None) -> None:
         self._inputs = cache(lambda: _places_of(inputs))
         self._settings = settings
-        self._terms = terms or Terms()
+        self.terms = terms or Terms()
         self._run = os.urandom(6).hex()
         self._staged: list[tuple[Output, Destination]] = []
         self._cleanup = ExitStack()
@@ -108,22 +107,22 @@ class Transaction:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with _uninterrupted(), suppress(OSError):  # the next run clears whatever stays
+        with uninterrupted(), suppress(OSError):  # the next run clears whatever stays
             self._cleanup.close()
 
     def stage(self, target: Target) -> Output:
         """Take an output's lock, repair what a killed run left, and refuse now if it may not be written."""
-        location = self._terms.detours.get(absolute(target.path), absolute(target.path))
+        location = self.terms.detours.get(absolute(target.path), absolute(target.path))
         with _writing(target.path):
             place = Place.of(location)
             self._require_apart(target.path, place)
-            with _uninterrupted(place.is_local):  # a lease may have to wait
+            with uninterrupted() if place.is_local else nullcontext():  # a lease may have to wait
                 staging = Staging(place, self._run, single_file=target.single_file)
                 self._cleanup.callback(staging.close)
             if not target.single_file:
                 repair(place, staging)
             shape = target.mode, target.layout, target.single_file
-            destination = Destination(target.path, place, staging, *shape, self._inputs, self._terms.in_cascade)
+            destination = Destination(target.path, place, staging, *shape, self._inputs, self.terms.in_cascade)
             destination.inspect()
         output = Output(target, location, staging.folder.path, self._settings.get("tailrace.scratch"))
         self._staged.append((output, destination))
@@ -141,7 +140,7 @@ class Transaction:
         for _, destination in staged:
             with _writing(destination.label):
                 destination.staging.require_lock()
-        with _uninterrupted():
+        with uninterrupted():
             for label, publish in steps:
                 with _writing(label):
                     publish()
@@ -152,7 +151,7 @@ class Transaction:
         if not parts:
             return destination.prepare_removal()
         types = {key: str(target.fields[key]) for key in target.partition_by}
-        manifest = Manifest(self._run, {}, target.layout, types, None, self._terms.fingerprint, traps)
+        manifest = Manifest(self._run, {}, target.layout, types, None, self.terms.fingerprint, traps)
         if target.single_file:
             (only,) = parts
             return destination.prepare_file(folder / only.file, manifest)
@@ -208,31 +207,3 @@ def _writing(label: str, upstream: _Tally | None = None) -> Iterator[None]:
         if upstream and upstream.failed:
             raise
         raise OutputError(f"cannot write {label}: {os.strerror(error.errno) if error.errno else error}") from error
-
-
-@contextmanager
-def _uninterrupted(wanted: bool = True) -> Iterator[None]:
-    """Hold back the first Ctrl-C or SIGTERM that Python would handle until the block ends. A second gets through."""
-    if not wanted or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    handlers = {number: handler for number, handler in handlers.items() if callable(handler)}
-    held: list[int] = []
-
-    def restore() -> None:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-    def hold(number: int, _: object) -> None:
-        held.append(number)
-        restore()
-
-    for number in handlers:
-        signal.signal(number, hold)
-    try:
-        yield
-    finally:
-        restore()
-        for waiting in held:
-            signal.raise_signal(waiting)

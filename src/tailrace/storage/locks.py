@@ -29,7 +29,8 @@ class FileLock:
         self._file = folder / "lock"
         for retries_left in reversed(range(_ATTEMPTS)):
             try:
-                return self._acquire()
+                self._acquire()
+                break
             except FileNotFoundError:  # a run that was leaving removed the file or its folder just then
                 if not retries_left:
                     raise
