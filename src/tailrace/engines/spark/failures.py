@@ -1,0 +1,68 @@
+"""Spark's exceptions as ours, and ours carried back from an executor inside Spark's."""
+
+from __future__ import annotations
+
+import base64
+import pickle
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException, PySparkException
+
+from tailrace.engines.session import GuardTripped, HeldRowsLost
+from tailrace.engines.sql.names import GUARD_MARK
+from tailrace.errors import EngineError, TailraceError
+
+_LONGEST_REASON = 600
+_CAUSE = re.compile(r"^(?:Caused by)?: (?:[\w$]+\.)+\w+(?:Exception|Error): (.+)$", re.MULTILINE)
+_PYTHON_CAUSE = re.compile(r"^[\w.]+(?:Error|Exception)\b.*$", re.MULTILINE)
+
+
+class Carried(Exception):
+    """One of our errors, on its way from an executor. Only text survives that trip.
+
+    The pickle follows a random token, so that no row quoted in a message can pass for one.
+    """
+
+    def __init__(self, error: TailraceError, token: str) -> None:
+        cause = None
+        with suppress(Exception):  # a user's exception need not survive pickling
+            cause = pickle.loads(pickle.dumps(error.__cause__))
+        pickled = pickle.dumps((error, pickle.dumps(cause)))
+        super().__init__(f"{error}\n{token}:{base64.b64encode(pickled).decode()}")
+
+
+@contextmanager
+def translated(token: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JError, ConnectionError) as error:
+        text = str(error)
+        if token and (carried := re.search(rf"{token}:([\w+/=]+)", text)):
+            ours, pickled_cause = pickle.loads(base64.b64decode(carried[1]))
+            cause = None
+            with suppress(Exception):
+                cause = pickle.loads(pickled_cause)
+            raise ours from cause or error
+        if GUARD_MARK in text and "USER_RAISED_EXCEPTION" in text and not isinstance(error, AnalysisException):
+            raise GuardTripped(text) from error
+        if "CHECKPOINT_RDD_BLOCK_ID_NOT_FOUND" in text:
+            raise HeldRowsLost from error
+        raise EngineError(_explained(text)) from error
+
+
+def _explained(text: str) -> str:
+    if "OutOfMemoryError" in text:
+        return "Spark ran out of memory. Raise tailrace.memory, or on a cluster spark.executor.memory"
+    if "StackOverflowError" in text:
+        return (
+            "Spark ran out of stack, on a very deep plan or on a regex that repeats a group over long text. "
+            "Raise -Xss in spark.driver.extraJavaOptions and spark.executor.extraJavaOptions"
+        )
+    causes = _PYTHON_CAUSE.findall(text) if "Traceback (most recent" in text else _CAUSE.findall(text)
+    reason = causes[-1] if causes else text.strip().partition("\n")[0]
+    if reason.startswith("ModuleNotFoundError"):
+        reason += ". Install that package in the executors' Python"
+    return f"Spark failed: {reason[:_LONGEST_REASON]}"

@@ -1,0 +1,139 @@
+"""One run's private Spark session, and the few things that classic Spark and Spark Connect do differently."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+from pyspark.errors import AnalysisException, IllegalArgumentException
+from pyspark.storagelevel import StorageLevel
+
+from tailrace.errors import UsageError
+from tailrace.settings import Settings
+
+if TYPE_CHECKING:
+    from pyspark.accumulators import Accumulator
+    from pyspark.sql import DataFrame, SparkSession
+
+    from tailrace.engines.spark.hadoop import HadoopConfiguration
+
+# What our SQL means, and what crosses to Python, depend on these, so no setting overrides them.
+_MEANING = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.ansi.doubleQuotedIdentifiers": "false",
+    "spark.sql.decimalOperations.allowPrecisionLoss": "false",
+    "spark.sql.variable.substitute": "false",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.caseSensitive": "false",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
+    "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
+}
+# Spark cannot know the size of what Python reads, and guesses next to nothing. Joins go by measured sizes instead.
+_PLANNING = {
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.adaptive.autoBroadcastJoinThreshold": "10MB",
+    "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+    "spark.sql.constraintPropagation.enabled": "false",  # takes exponential time on long chains of steps
+}
+# For a few rows, one interpreted task ends before generated code would have compiled.
+_TINY = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.maxSinglePartitionBytes": str(2**63 - 1),
+}
+
+Progress = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Held:
+    """Rows that executors keep once `frame` has been computed."""
+
+    frame: DataFrame
+    free: Callable[[], object] = lambda: None
+
+
+class Link(ABC):
+    """A copy of a Spark session, for one run to change as it likes."""
+
+    parallelism: int
+    in_process = False  # whether tasks run inside the driver's JVM, and so see this machine's files
+    has_tailrace = False  # whether Python workers can import this very Tailrace
+
+    def __init__(self, shared: SparkSession, private: SparkSession, settings: Settings) -> None:
+        self.shared, self.spark = shared, private
+        self.tag = f"tailrace-{uuid4().hex}"
+        self._usual: dict[str, str | None] = {}
+        self._set(_PLANNING)
+        for key, value in settings.items():
+            if key.startswith("spark.") and not key.startswith(("spark.hadoop.", "spark.remote")):
+                self._apply(key, value)
+        self._set(_MEANING)
+
+    def plan_for(self, *, tiny: bool) -> None:
+        """Plan the next queries for a few rows, or for any number."""
+        if tiny and not self._usual:
+            self._usual = {key: self.spark.conf.get(key) for key in _TINY}
+            self._set(_TINY)
+        elif not tiny and self._usual:
+            self._set({key: str(value) for key, value in self._usual.items()})
+            self._usual = {}
+
+    @property
+    def storage_level(self) -> StorageLevel:
+        """Held rows have no lineage to rebuild them from, so a cluster keeps two copies."""
+        return StorageLevel(True, True, False, True, 1 if self.in_process else 2)
+
+    @abstractmethod
+    def running(self, description: str, progress: Progress | None) -> AbstractContextManager[None]:
+        """Name the jobs that this thread starts inside, report on them, and let `cancel` find them."""
+
+    @abstractmethod
+    def cancel(self) -> None: ...
+
+    @abstractmethod
+    def hold(self, frame: DataFrame) -> Held:
+        """Cut a frame off from its plan. The first query of the result computes and keeps all its rows."""
+
+    @abstractmethod
+    def ship(self, file: Path, *, importable: bool) -> None:
+        """Copy a file to the executors. Files of one name must have the same content."""
+
+    def accumulator(self) -> Accumulator[dict[int, Any]] | None:
+        """A dict that tasks can add to, where Spark has such a thing."""
+        return None
+
+    def hadoop_configuration(self) -> HadoopConfiguration | None:
+        """How executors reach Hadoop's file systems, where the driver can reach them too."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """End the private session."""
+
+    def _set(self, values: Mapping[str, str]) -> None:
+        for key, value in values.items():
+            self.spark.conf.set(key, value)
+
+    def _apply(self, key: str, value: str) -> None:
+        try:
+            self.spark.conf.set(key, value)
+        except IllegalArgumentException as error:
+            raise UsageError(f'Spark refuses the value of "{key}": {error}') from error
+        except AnalysisException as error:
+            if not self._started_with(key, value):
+                raise UsageError(
+                    f'"{key}" cannot change once Spark is running. Set it for the first run in this process, '
+                    "or where that Spark is started"
+                ) from error
+
+    def _started_with(self, key: str, value: str) -> bool:
+        return self.spark.conf.get(key, None) == value

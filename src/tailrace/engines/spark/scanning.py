@@ -1,0 +1,151 @@
+"""Reading a source with its scheme's own reader: on the driver if it is small, else a share to a task."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from tailrace.engines.session import NoteTaker
+from tailrace.engines.spark.executors import Executors
+from tailrace.engines.spark.frames import to_view, view_schema
+from tailrace.engines.spark.link import Link
+from tailrace.errors import RowError
+from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.runtime import BadLine
+from tailrace.plan.types import Fields
+from tailrace.schemes.source import Share, Source
+from tailrace.storage.files import File
+
+if TYPE_CHECKING:
+    from pyspark.accumulators import Accumulator
+    from pyspark.sql import DataFrame
+
+_LEAST_SHARE, _LARGEST_SHARE = 4 << 20, 128 << 20
+_GROWTH = 8  # how far a small input may expand and still be read on the driver
+_BAD_BYTES_TALLIED = 256 << 10  # a share with more bad lines than this is read again for them
+
+
+@dataclass(frozen=True)
+class Reader:
+    source: Source
+    shares: Sequence[Share]
+    fields: Fields
+    trapping: bool
+
+    def read(self, number: int) -> Iterator[pa.RecordBatch | BadLine]:
+        for item in self.source.read(self.shares[number], list(self.fields)):
+            if isinstance(item, BadLine) and not self.trapping:
+                raise RowError(item.describe())
+            yield item
+
+
+def read_on_driver(
+    source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None, small: int
+) -> pa.Table | None:
+    """The rows of files that are small, also once decoded."""
+    if files and not 0 < small >= sum(file.size for file in files):
+        return None
+    reader = Reader(source, source.splits(files, _LARGEST_SHARE), fields, trap is not None)
+    batches, bad_lines, size = [], [], 0
+    for item in (item for number in range(len(reader.shares)) for item in reader.read(number)):
+        if isinstance(item, BadLine):
+            bad_lines.append(item)
+            size += len(item.raw) + len(item.reason)
+        else:
+            batches.append(item)
+            size += item.nbytes + item.num_rows
+        if size > _GROWTH * small:
+            return None
+    for line in bad_lines if trap else ():
+        trap(line)  # type: ignore[misc]
+    return pa.Table.from_batches(batches, arrow_schema(fields))
+
+
+class Scan:
+    """A source that executors read whenever a query needs it.
+
+    A task that reads a share to its end tallies its rows and bad lines under the share's number, so that reading
+    it twice changes nothing. The shares that have no tally when the run ends are read for one.
+    """
+
+    def __init__(
+        self,
+        link: Link,
+        executors: Executors,
+        source: Source,
+        files: Sequence[File],
+        fields: Fields,
+        trap: NoteTaker | None,
+    ) -> None:
+        size = min(max(sum(file.size for file in files) // (2 * link.parallelism) + 1, _LEAST_SHARE), _LARGEST_SHARE)
+        self._link, self._executors, self._trap = link, executors, trap
+        self._reader = Reader(source, source.splits(files, size), fields, trap is not None)
+        self._tallies = link.accumulator()
+        self._rows: int | None = None
+        reading = partial(_read, self._reader, self._tallies)
+        self.frame = executors.map(self._tasks(len(self._reader.shares)), reading, view_schema(fields))
+
+    def account(self) -> int:
+        """Give the trap its bad lines, and return the number of good rows."""
+        if self._rows is None:
+            self._rows = 0
+            for note in self._notes():
+                if isinstance(note, int):
+                    self._rows += note
+                elif self._trap:
+                    self._trap(note)
+        return self._rows
+
+    def close(self) -> None:
+        if self._tallies:
+            self._tallies.value = {}  # PySpark keeps every accumulator for good
+
+    def _notes(self) -> Iterator[int | BadLine]:
+        """Each share's bad lines and then its number of good rows, in the order of the shares."""
+        tallies = dict(self._tallies.value) if self._tallies else {}
+        missing = [number for number in range(len(self._reader.shares)) if number not in tallies]
+        recounted = self._executors.hear(self._tasks(len(missing)), partial(_recount, self._reader, missing))
+        for number in range(len(self._reader.shares)):
+            for note in tallies.get(number) or recounted:
+                yield note
+                if isinstance(note, int):
+                    break
+
+    def _tasks(self, count: int) -> DataFrame:
+        return self._link.spark.range(0, count, 1, max(count, 1))
+
+
+def _numbers(batches: Iterator[pa.RecordBatch]) -> list[int]:
+    return [number for batch in batches for number in batch.column(0).to_pylist()]
+
+
+def _read(
+    reader: Reader, tallies: Accumulator[dict[int, Any]] | None, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    schema = view_schema(reader.fields)
+    for number in _numbers(batches):
+        bad_lines, bad_bytes, rows = [], 0, 0
+        for item in reader.read(number):
+            if not isinstance(item, BadLine):
+                rows += item.num_rows
+                yield to_view(item, schema)
+            elif bad_bytes <= _BAD_BYTES_TALLIED:
+                bad_lines.append(item)
+                bad_bytes += len(item.raw) + len(item.reason)
+        if tallies and bad_bytes <= _BAD_BYTES_TALLIED:
+            tallies.add({number: [*bad_lines, rows]})
+
+
+def _recount(reader: Reader, missing: Sequence[int], batches: Iterator[pa.RecordBatch]) -> Iterator[int | BadLine]:
+    for index in _numbers(batches):
+        rows = 0
+        for item in reader.read(missing[index]):
+            if isinstance(item, BadLine):
+                yield item
+            else:
+                rows += item.num_rows
+        yield rows
