@@ -37,6 +37,7 @@ _SECRET_IN_VALUE = re.compile(
     r"://[^/:@\s]*:([^/\s]+)@|(?:secret|passw(?:or)?d|pwd|token|sig|key)=([^;&,\s]+)", re.IGNORECASE
 )
 _SHORTEST_SECRET = 4  # hiding "1" wherever it occurs would garble a message, and give the secret away
+_TELLING_START = 8
 
 
 class SideFile(NamedTuple):
@@ -138,6 +139,8 @@ class Settings(Mapping[str, str]):
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, HIDDEN)
+            if len(secret) > _TELLING_START:  # a message may have cut it short
+                text = re.sub(re.escape(secret[:_TELLING_START]) + r"\S*?(?=\.\.\.|…)", HIDDEN, text)
         return text
 
     def _choice(self, key: str, choices: tuple[str, ...], default: str) -> str:

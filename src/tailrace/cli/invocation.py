@@ -30,10 +30,12 @@ class Invocation(NamedTuple):
     settings: Settings
 
     def build(self, terminal: Terminal) -> Flow | Cascade:
+        from tailrace.report.flows import own_settings
+
         bound = self.command_line.bind(self.values)
         work: Flow | Cascade = self.job(*bound.args, **bound.kwargs)
-        for part in (work, *work.flows):
-            terminal.keep_secret(Settings(part.settings))
+        for settings in own_settings(work):
+            terminal.keep_secret(settings)
         return work
 
 
