@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from tailrace.run.side_files import side_file as side_file
     from tailrace.run.statistics import FlowStatistics as FlowStatistics
     from tailrace.run.statistics import Statistics as Statistics
+    from tailrace.schemes.avro import Avro as Avro
+    from tailrace.schemes.sequencefile import SequenceFile as SequenceFile
     from tailrace.settings import Settings as Settings
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
@@ -26,6 +28,8 @@ _EXPORTS = {
     "run.statistics": ("FlowStatistics", "Statistics"),
     "run.job": ("Job", "current_settings", "job"),
     "run.side_files": ("side_file",),
+    "schemes.avro": ("Avro",),
+    "schemes.sequencefile": ("SequenceFile",),
     "settings": ("Settings",),
     "errors": ("TailraceError",),
 }

@@ -1,0 +1,1 @@
+"""What Avro and SequenceFile share: record layouts, block codecs, and careful reading of framed files."""

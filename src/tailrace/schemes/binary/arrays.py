@@ -1,0 +1,98 @@
+"""Between NumPy and Arrow through their buffers. PyArrow's own conversions would import pandas."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def scratch(count: int, dtype: DTypeLike) -> Array:
+    """Uninitialised memory from Arrow's pool, which reuses pages where NumPy would fault in new ones."""
+    return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
+
+
+def from_numpy(values: Array, kind: pa.DataType | None = None, valid: Array | None = None) -> pa.Array:
+    """Fixed-width values, one for each item along the first axis."""
+    kind = kind or pa.from_numpy_dtype(values.dtype)
+    data = _bits(values) if kind == pa.bool_() else pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind, len(values), [None if valid is None else _bits(valid), data])
+
+
+def to_numpy(array: pa.Array, dtype: DTypeLike) -> Array:
+    """Fixed-width values seen as `dtype`, whatever lies under the nulls."""
+    if array.type == pa.bool_():
+        return _flags(array, 1).view(dtype)
+    width = array.type.byte_width
+    data = np.frombuffer(array.buffers()[1] or b"", np.uint8)
+    return data[array.offset * width : (array.offset + len(array)) * width].view(dtype)
+
+
+def validity(array: pa.Array) -> Array:
+    if array.null_count in (0, len(array)):
+        return np.full(len(array), not array.null_count)
+    return _flags(array, 0)
+
+
+def offsets_from(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=offsets[1:], dtype=np.int32)
+    return offsets
+
+
+def offsets_of(array: pa.Array) -> Array:
+    """Of text, bytes, lists or maps."""
+    if not len(array):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+
+
+def from_slices(lengths: Array, content: Array, kind: pa.DataType | None = None) -> pa.Array:
+    """Bytes or text from values that lie end to end. Text that is not UTF-8 raises ArrowInvalid."""
+    buffers = [None, pa.py_buffer(offsets_from(lengths)), pa.py_buffer(content)]
+    array = pa.Array.from_buffers(kind or pa.binary(), len(lengths), buffers)
+    if kind == pa.string() and content.max(initial=0) > 127:
+        array.validate(full=True)
+    return array
+
+
+def to_slices(array: pa.Array) -> tuple[Array, Array]:
+    """The lengths and the content of bytes or text."""
+    offsets = offsets_of(array)
+    return np.diff(offsets), np.frombuffer(array.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def from_bytes(values: Sequence[bytes], kind: pa.DataType | None = None) -> pa.Array:
+    return from_slices(np.fromiter(map(len, values), np.int64), np.frombuffer(b"".join(values), np.uint8), kind)
+
+
+def pick(array: pa.Array, chosen: Array) -> pa.Array:
+    return array if chosen.all() else array.filter(from_numpy(chosen))
+
+
+def weave(choices: Array, arrays: Mapping[int, pa.Array], kind: pa.DataType) -> pa.Array:
+    """For each choice, the next value of the array that it names; null if it names none."""
+    arrays = {choice: array for choice, array in arrays.items() if array.null_count < len(array)}
+    if not arrays:
+        return pa.nulls(len(choices), kind)
+    values = pa.concat_arrays(arrays.values()) if len(arrays) > 1 else next(iter(arrays.values()))
+    if len(arrays) == 1 and len(values) == len(choices):
+        return values
+    places, first = np.full(len(choices), -1, np.int32), 0
+    for choice, array in arrays.items():
+        places[choices == choice] = np.arange(first, first + len(array), dtype=np.int32)
+        first += len(array)
+    return values.take(from_numpy(places, valid=places >= 0))
+
+
+def _bits(flags: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _flags(array: pa.Array, buffer: int) -> Array:
+    skipped, first = divmod(array.offset, 8)
+    bits = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[skipped:]
+    return np.unpackbits(bits, count=first + len(array), bitorder="little")[first:].view(np.bool_)

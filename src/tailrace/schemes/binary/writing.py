@@ -1,0 +1,49 @@
+"""Encodes batches on several threads, and writes them in their order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from tailrace.errors import OutputError
+from tailrace.schemes.binary.arrays import Array
+from tailrace.schemes.binary.codecs import Buffer
+from tailrace.schemes.binary.framing import BATCH_BYTES, MAX_BLOCK
+
+_BLOCK_BYTES = 1 << 18  # between sync markers, before compression
+
+
+def write_encoded(
+    stream: pa.NativeFile, batches: Iterable[pa.RecordBatch], encode: Callable[[pa.RecordBatch], Iterable[Buffer]]
+) -> None:
+    threads = pa.cpu_count()
+    waiting: deque[Future[bytes]] = deque()
+    with ThreadPoolExecutor(threads, "tailrace-encode") as pool:
+        for piece in _pieces(batches):
+            waiting.append(pool.submit(lambda batch: b"".join(encode(batch)), piece))
+            if len(waiting) > 2 * threads:
+                stream.write(waiting.popleft().result())
+        for encoded in waiting:
+            stream.write(encoded.result())
+
+
+def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        rows = max(1, -(-len(batch) // (batch.nbytes // (2 * BATCH_BYTES) + 1)))
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
+
+
+def blocks_of(ends: Array) -> Iterator[tuple[int, int]]:
+    """Ranges of rows that each make a block, given where each row's bytes end."""
+    longest = int(np.diff(ends, prepend=0).max())
+    if longest > MAX_BLOCK // 2:
+        raise OutputError(f"a row takes {longest >> 20} MiB, and the most that one may take is {MAX_BLOCK >> 21} MiB")
+    cuts = np.searchsorted(ends, np.arange(_BLOCK_BYTES, ends[-1], _BLOCK_BYTES)) + 1
+    return pairwise(sorted({0, *cuts.tolist(), len(ends)}))
+
+
+def rows_of(data: Array, ends: Array, first: int, last: int) -> memoryview:
+    return data[ends[first - 1] if first else 0 : ends[last - 1]].data
