@@ -4,7 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tailrace.dsl.grouping import Grouped as Grouped
+    from tailrace.dsl.iterate import iterate as iterate
+    from tailrace.dsl.pipe import Pipe as Pipe
+    from tailrace.dsl.python.counters import count_up as count_up
+    from tailrace.dsl.python.steps import udf as udf
+    from tailrace.dsl.selectors import ALL as ALL
+    from tailrace.dsl.selectors import all_but as all_but
+    from tailrace.dsl.selectors import dedup_fields as dedup_fields
+    from tailrace.dsl.selectors import difference_fields as difference_fields
+    from tailrace.dsl.sink import Sink as Sink
+    from tailrace.dsl.sources import read as read
+    from tailrace.dsl.sources import table as table
+    from tailrace.engines.local.engine import LocalEngine as LocalEngine
+    from tailrace.engines.session import Engine as Engine
+    from tailrace.errors import EngineError as EngineError
+    from tailrace.errors import OutputError as OutputError
+    from tailrace.errors import PlanError as PlanError
+    from tailrace.errors import RowError as RowError
+    from tailrace.errors import SourceError as SourceError
     from tailrace.errors import TailraceError as TailraceError
+    from tailrace.errors import UsageError as UsageError
+    from tailrace.plan.steps import Trap as Trap
+    from tailrace.plan.types import Fields as Fields
     from tailrace.report.extras import Report as Report
     from tailrace.run.cascade import Cascade as Cascade
     from tailrace.run.flow import Flow as Flow
@@ -21,6 +43,18 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
 _EXPORTS = {
+    "dsl.pipe": ("Pipe",),
+    "dsl.grouping": ("Grouped",),
+    "dsl.sink": ("Sink",),
+    "dsl.sources": ("read", "table"),
+    "dsl.iterate": ("iterate",),
+    "dsl.python.steps": ("udf",),
+    "dsl.python.counters": ("count_up",),
+    "dsl.selectors": ("ALL", "all_but", "dedup_fields", "difference_fields"),
+    "engines.local.engine": ("LocalEngine",),
+    "engines.session": ("Engine",),
+    "plan.steps": ("Trap",),
+    "plan.types": ("Fields",),
     "report.extras": ("Report",),
     "run.cascade": ("Cascade",),
     "run.flow": ("Flow",),
@@ -31,7 +65,15 @@ _EXPORTS = {
     "schemes.avro": ("Avro",),
     "schemes.sequencefile": ("SequenceFile",),
     "settings": ("Settings",),
-    "errors": ("TailraceError",),
+    "errors": (
+        "EngineError",
+        "OutputError",
+        "PlanError",
+        "RowError",
+        "SourceError",
+        "UsageError",
+        "TailraceError",
+    ),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from tailrace.plan.runtime import Note, Task
 from tailrace.plan.types import Fields
 from tailrace.settings import Settings
+from tailrace.storage.files import using_file_systems
+from tailrace.storage.remote import ArrowFileSystems
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from tailrace.engines.sql.dialect import Dialect
+    from tailrace.plan.rewrites import Rewrite
     from tailrace.schemes.output import Output
     from tailrace.schemes.source import Source
     from tailrace.storage.files import File
@@ -50,6 +54,8 @@ class View:
     name: str
     fields: Fields
     rows: int | None = None
+    cheap: bool = False  # a scan that costs less to repeat than to store
+    size: int | None = None  # roughly, in bytes
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,8 @@ class Session(ABC):
 
     dialect: Dialect
     kernel_memory: int
+    keeps_order = False  # whether a row-wise query gives a view's rows in the order in which they were held
+    shortcuts: Sequence[Rewrite] = ()  # rewrites that only this engine gains from
 
     @abstractmethod
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
@@ -96,6 +104,13 @@ class Session(ABC):
 
     @abstractmethod
     def load(self, table: pa.Table) -> View: ...
+
+    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int) -> View:
+        import pyarrow as pa
+
+        from tailrace.plan.arrow import arrow_schema
+
+        return self.load(pa.Table.from_batches(batches(), arrow_schema(fields)))
 
     @abstractmethod
     def store(self, query: Query) -> View:
@@ -154,3 +169,7 @@ class Engine(ABC):
 
     @abstractmethod
     def open(self, context: Context) -> Session: ...
+
+    def file_systems(self, settings: Settings) -> AbstractContextManager[object]:
+        """Make remote paths resolve, inside a block, as this engine reaches them."""
+        return using_file_systems(ArrowFileSystems(settings))

@@ -83,4 +83,5 @@ def type_of(arrow: pa.DataType, name: str, depth: int = 0) -> Type:
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Give a batch the schema's names and types, by position. A cast that would lose data raises."""
-    return batch if batch.schema == schema else batch.rename_columns(schema.names).cast(schema)
+    renamed = batch.rename_columns(schema.names)
+    return renamed if renamed.schema == schema else renamed.cast(schema)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tailrace.plan.types import Type
@@ -87,10 +87,23 @@ def columns_in(*roots: Expression) -> set[str]:
     return {part.name for part in parts(*roots) if isinstance(part, Column)}
 
 
+def replace_parts(root: Expression, replacements: Mapping[Expression, Expression]) -> Expression:
+    """Rebuild an expression with some of its parts exchanged for others."""
+    changed = dict(replacements)
+    for part in parts(root):
+        if part not in changed:
+            changed[part] = _with_arguments(part, changed)
+    return changed[root]
+
+
+def _with_arguments(part: Expression, changed: Mapping[Expression, Expression]) -> Expression:
+    arguments = tuple(changed[argument] for argument in part.arguments)
+    return part if arguments == part.arguments else replace(part, arguments=arguments)
+
+
 def substitute(root: Expression, change: Callable[[Expression], Expression]) -> Expression:
     """Rebuild an expression from the leaves up, passing each part through `change`."""
     changed: dict[Expression, Expression] = {}
     for part in parts(root):
-        arguments = tuple(changed[argument] for argument in part.arguments)
-        changed[part] = change(part if arguments == part.arguments else replace(part, arguments=arguments))
+        changed[part] = change(_with_arguments(part, changed))
     return changed[root]

@@ -6,20 +6,24 @@ fallible key or argument of another node in a `Project` below it.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
-from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall
+from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall, column
+from tailrace.plan.functions import can_fail
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tailrace.plan.runtime import Runner, Task
+    from tailrace.plan.runtime import Runner, TaskMaker
+
+HIDDEN = "\0"  # starts the name of a field that we add for a while, and that users never see
 
 JoinKind = Literal["inner", "left", "right", "outer", "semi", "anti", "cross"]
 
@@ -86,7 +90,7 @@ class Project(Node):
     verified: tuple[Expression, ...] = ()
 
     def _output_fields(self) -> Fields:
-        return Fields((name, value.type) for name, value in self.columns.items())
+        return Fields({name: value.type for name, value in self.columns.items()})
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,7 +107,7 @@ class Check(Node):
     """Fails each row whose condition is not true, unless the run's level is below `level`."""
 
     condition: Expression
-    message: str
+    reason: Expression
     level: str = "strict"
 
     def _output_fields(self) -> Fields:
@@ -163,6 +167,8 @@ class Join(Node):
             first, second = _comparable(left, (left_key,))[left_key], right.type_of(right_key)
             if first != second:
                 raise PlanError(f'the keys "{left_key}" ({first}) and "{right_key}" ({second}) differ in type')
+        if self.condition is not None and can_fail(self.condition):
+            raise PlanError("a join's condition must not be able to fail; compute its parts as fields first")
         both = left + right
         return left if self.how in ("semi", "anti") else both
 
@@ -201,7 +207,7 @@ class Limit(Node):
 class Transform(Node):
     """Python code over batches. With `keys`, a task sees whole groups, one after another, each in `order`."""
 
-    task: Task
+    make_task: TaskMaker
     output: Fields
     keys: tuple[str, ...] | None = None
     order: tuple[SortKey, ...] = ()
@@ -228,6 +234,19 @@ class Routine(Node):
 
     def expand(self, runner: Runner) -> Node:
         return self.run(runner, *self.inputs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Generated(Node):
+    """Rows that a kernel makes on demand, each time that `batches` is called, already in `order`."""
+
+    batches: Callable[[], Iterator[pa.RecordBatch]]
+    output: Fields
+    rows: int
+    order: tuple[SortKey, ...] = ()
+
+    def _output_fields(self) -> Fields:
+        return self.output
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -268,6 +287,39 @@ def walk(*roots: Node, stop: Callable[[Node], bool] = lambda node: False) -> Ite
             stack.append((node, True))
             if not stop(node):
                 stack.extend((upstream, False) for upstream in reversed(node.inputs))
+
+
+def rebuild(*roots: Node, change: Callable[[Node], Node], stop: Callable[[Node], bool]) -> list[Node]:
+    """Remake plans from the sources up, passing each node through `change`. Nodes that `stop` picks stay as they are."""
+    changed: dict[Node, Node] = {}
+    for node in walk(*roots, stop=stop):
+        changed[node] = node if stop(node) else change(with_inputs(node, [changed[each] for each in node.inputs]))
+    return [changed[root] for root in roots]
+
+
+def with_inputs(node: Node, inputs: Iterable[Node]) -> Node:
+    inputs = tuple(inputs)
+    return node if inputs == node.inputs else replace(node, inputs=inputs)
+
+
+def count_uses(*roots: Node, stop: Callable[[Node], bool]) -> Counter[Node]:
+    """How many readers each node has. A family of routines is one reader."""
+    uses, families = Counter(roots), set()
+    for node in walk(*roots, stop=stop):
+        if isinstance(node, Routine) and not stop(node):
+            families.update((node.family, each) for each in node.inputs)
+        elif not stop(node):
+            uses.update(node.inputs)
+    uses.update(each for _, each in families)
+    return uses
+
+
+def selection(step: Step, node: Node, names: Iterable[str]) -> Node:
+    """Just these fields of a node, in this order."""
+    wanted = list(names)
+    if wanted == list(node.fields):
+        return node
+    return Project(step, (node,), {name: column(name, node.fields.type_of(name)) for name in wanted})
 
 
 def require_condition(condition: Expression) -> None:

@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from tailrace.plan.nodes import Kept, Node
+    from tailrace.plan.steps import Step
 
 T = TypeVar("T")
+
+_LONGEST_SHOWN = 300
 
 
 @dataclass(frozen=True)
@@ -24,26 +27,39 @@ class BadLine:
     line: int | None = None  # from 1
     offset: int | None = None  # in decompressed bytes
 
+    def describe(self) -> str:
+        place = f", line {self.line}" if self.line else "" if self.offset is None else f", byte {self.offset}"
+        return f"{self.file}{place}: {self.reason}: {self.raw[:_LONGEST_SHOWN]!r}"
+
 
 @dataclass(frozen=True)
 class BadRow:
-    """A row on which a Python function failed."""
+    """A row on which a step failed."""
 
     reason: str
     row: Mapping[str, object]
 
+    def describe(self) -> str:
+        shown = {name: value for name, value in self.row.items() if name.isprintable()}
+        return f"{self.reason}, in the row {repr(shown)[:_LONGEST_SHOWN]}"
+
 
 @dataclass(frozen=True)
 class Counted:
-    """Amounts to add to the user's counters."""
+    """Amounts to add to the user's counters, and the rows that the task took in."""
 
     amounts: Mapping[str, int]
+    rows: int = 0
 
 
 Note: TypeAlias = BadLine | BadRow | Counted
 
 # Runs once for each partition of its input, maybe in another process. It raises `RowError` if it has no trap.
 Task: TypeAlias = Callable[[Iterator["pa.RecordBatch"]], Iterator["pa.RecordBatch | Note"]]
+
+
+# Makes a step's task for one run, which may have given the step a trap.
+TaskMaker: TypeAlias = Callable[["Step"], Task]
 
 
 class Runner(Protocol):

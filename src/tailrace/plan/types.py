@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing, suggestion
@@ -90,8 +90,8 @@ class Fields(Mapping[str, Type]):
     """The names and types of a row, in order."""
 
     def __init__(self, pairs: Mapping[str, Type] | Iterable[tuple[str, Type]] = ()) -> None:
-        self._types: dict[str, Type] = {}
-        for name, kind in pairs.items() if isinstance(pairs, Mapping) else pairs:
+        self._types: dict[str, Type] = dict(pairs.items()) if isinstance(pairs, Mapping) else {}
+        for name, kind in () if isinstance(pairs, Mapping) else pairs:
             if name in self._types:
                 raise PlanError(f'the field "{name}" would appear twice; rename one')
             self._types[name] = kind
@@ -107,6 +107,9 @@ class Fields(Mapping[str, Type]):
 
     def __len__(self) -> int:
         return len(self._types)
+
+    def items(self) -> ItemsView[str, Type]:
+        return self._types.items()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Mapping) and list(self.items()) == list(other.items())

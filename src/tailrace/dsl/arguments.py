@@ -1,0 +1,71 @@
+"""What users pass to pipe methods, as typed expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
+
+from tailrace.dsl.expr import Expr, Ordering, as_expr, as_ordering
+from tailrace.dsl.lowering import as_fields
+from tailrace.dsl.selectors import Selection, resolve
+from tailrace.errors import PlanError
+from tailrace.plan import nodes as n
+from tailrace.plan.expressions import Column, Expression, SortKey, column
+from tailrace.plan.functions import render
+from tailrace.plan.steps import Step
+from tailrace.plan.types import Fields
+
+Condition: TypeAlias = Expr | str
+Order: TypeAlias = "str | Expr | Ordering | SortKey | Sequence[Order]"
+
+
+def bind_condition(fields: Fields, condition: Condition) -> Expression:
+    if isinstance(condition, str):
+        from tailrace.dsl.sql import expr
+
+        condition = expr(condition)
+    if callable(condition) or not isinstance(condition, Expr):
+        raise PlanError(
+            f'a condition is an expression, such as col("n") > 1, or text, such as "n > 1", not {condition!r:.100}. '
+            "For a Python function, use tr.udf(function, bool)"
+        )
+    bound = condition.bind(fields)
+    n.require_condition(bound)
+    return bound
+
+
+def bind_columns(
+    fields: Fields, picked: Iterable[Selection | Expr], computed: Mapping[str, object]
+) -> dict[str, Expression]:
+    """Fields that are picked, followed by those computed."""
+    pairs: list[tuple[str, Expression]] = []
+    for each in picked:
+        if not isinstance(each, Expr):
+            pairs += [(name, column(name, fields[name])) for name in resolve(fields, each)]
+        elif isinstance(bound := each.bind(fields), Column):
+            pairs.append((bound.name, bound))
+        else:
+            raise PlanError(f"{render(bound)} needs a name: pass it as name=expression")
+    pairs += [(name, as_expr(value).bind(fields)) for name, value in computed.items()]
+    Fields((name, value.type) for name, value in pairs)  # refuses a name used twice
+    return dict(pairs)
+
+
+def orderings(order: Order) -> list[Ordering]:
+    if isinstance(order, list | tuple):
+        return [key for each in order for key in orderings(each)]
+    if isinstance(order, SortKey):
+        return [Ordering(as_ordering(order.name).expr, order.descending)]
+    return [as_ordering(order)]  # type: ignore[arg-type]
+
+
+def bind_order(step: Step, node: n.Node, order: Order) -> tuple[n.Node, tuple[SortKey, ...]]:
+    """Sort keys, and the node with a hidden field for each that is computed."""
+    keys = [(key.expr.bind(node.fields), key.descending) for key in orderings(order)]
+    node, names = as_fields(step, node, (value for value, _ in keys))
+    return node, tuple(SortKey(names[value], descending) for value, descending in keys)
+
+
+def require_count(name: str, value: object, least: int = 0) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 1 << 31:
+        raise PlanError(f"{name} must be a whole number from {least} to 2**31, not {value!r}")

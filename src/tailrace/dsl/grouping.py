@@ -1,0 +1,100 @@
+"""A pipe with its keys, waiting to be told what to make of each group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from tailrace.dsl import lowering
+from tailrace.dsl.arguments import Condition, Order, bind_columns, bind_condition, bind_order, orderings, require_count
+from tailrace.dsl.checks import checked
+from tailrace.dsl.expr import Expr, as_condition, col, lit, when
+from tailrace.dsl.python.steps import require_function
+from tailrace.dsl.windows import row_number
+from tailrace.errors import PlanError
+from tailrace.plan import nodes
+from tailrace.plan.declared import FieldsLike, as_fields
+from tailrace.plan.expressions import Column, Expression
+from tailrace.plan.functions import render
+from tailrace.plan.nodes import HIDDEN
+
+if TYPE_CHECKING:
+    from tailrace.dsl.pipe import Pipe
+
+GroupFunction = Callable[[Iterator[dict[str, Any]]], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None]
+
+
+class Grouped:
+    """What `Pipe.group_by` returns. Null keys form a group of their own."""
+
+    def __init__(self, pipe: Pipe, keys: dict[str, Expression]) -> None:
+        self._pipe, self._keys = pipe, keys
+
+    def agg(self, /, **values: Expr) -> Pipe:
+        """A row for each group: its keys, then these aggregates. `agg(n=tr.count(), best=col("score").max())`"""
+        pipe = self._pipe
+        with pipe._step("agg") as step:
+            bound = bind_columns(pipe.fields, (), values)
+            return pipe._then(lowering.aggregate(step, pipe.node, self._keys, bound))
+
+    def top(self, n: int, by: Order, *, rank: str | None = None) -> Pipe:
+        """The first `n` rows of each group in the order `by`, as `sort` reads it: for the largest, `col("x").desc()`.
+
+        Ties are settled by the other fields. `rank` names a field for each row's place, from 1.
+        """
+        with self._pipe._step("top"):
+            require_count("n", n)
+            rows, keys = self._with_keys()
+            if rank in rows.fields:
+                raise PlanError(f'the field "{rank}" exists already')
+            place = rank or f"{HIDDEN}place"
+            ranked = rows.assign(**{place: row_number().over(partition_by=keys, order_by=orderings(by))})
+            kept = ranked.filter(col(place) <= n)
+            return kept if rank else kept.drop(place)
+
+    def apply(self, function: GroupFunction, fields: FieldsLike, sort_by: Order = ()) -> Pipe:
+        """Call `function(rows)` with an iterator over each group's rows, as dicts, in the order `sort_by`.
+
+        It returns or yields dicts with `fields`, the whole output; a key among them is filled in if left out.
+        Rows stream in and out, so a group may be larger than memory.
+        """
+        from tailrace.dsl.python.groups import GroupTask
+
+        with self._pipe._step("apply") as step:
+            require_function(function)
+            rows, keys = self._with_keys()
+            node, order = bind_order(step, rows.node, sort_by)
+            output = as_fields(fields)
+            task = partial(GroupTask, function, rows.fields.pick(keys), output)
+            return rows._then(nodes.Transform(step, (node,), task, output, tuple(keys), order))
+
+    def pivot(self, on: str, values: Iterable[object] | Mapping[str, object], agg: Expr) -> Pipe:
+        """A field for each of `values` of the field `on`, holding the aggregate `agg`, or null where there is no row.
+
+        A dict of values names the fields. Other values of `on` give no field.
+        """
+        with self._pipe._step("pivot"):
+            named = values if isinstance(values, Mapping) else {str(value): value for value in values}
+            cell = f"{HIDDEN}cell"
+            keys = {**self._keys, **bind_columns(self._pipe.fields, [on], {})}
+            cells = Grouped(self._pipe, keys).agg(**{cell: agg})
+            picks = {
+                name: col(on).is_null() if value is None else col(on) == lit(value) for name, value in named.items()
+            }
+            columns = {name: when(picked, col(cell)).otherwise(None).max() for name, picked in picks.items()}
+            return cells.group_by(*self._keys).agg(**columns)
+
+    def check(self, condition: Condition, message: str | None = None, level: str = "strict") -> Pipe:
+        """Pass the rows on, and fail every row of a group for which an aggregate condition is not true."""
+        with self._pipe._step("check") as step:
+            rows, keys = self._with_keys()
+            per_row = bind_condition(rows.fields, as_condition(condition).over(partition_by=keys))
+            message = message or render(bind_condition(rows.fields, condition))
+            return rows._then(checked(step, rows.node, per_row, message, level, shown=keys))
+
+    def _with_keys(self) -> tuple[Pipe, list[str]]:
+        """The pipe with a field for each computed key."""
+        computed = {name: key for name, key in self._keys.items() if not isinstance(key, Column) or key.name != name}
+        with self._pipe._step("group_by") as step:
+            return self._pipe._then(lowering.extend(step, self._pipe.node, computed)), list(self._keys)

@@ -1,0 +1,152 @@
+"""Expressions into nodes. Aggregate, window and Python calls may sit anywhere; each is lifted into a node of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import count
+from typing import TypeVar
+
+from tailrace.errors import PlanError, listing
+from tailrace.plan import nodes as n
+from tailrace.plan import types as t
+from tailrace.plan.expressions import (
+    AggregateCall,
+    Column,
+    Expression,
+    Literal,
+    PythonCall,
+    WindowCall,
+    column,
+    columns_in,
+    parts,
+    replace_parts,
+)
+from tailrace.plan.functions import cast
+from tailrace.plan.functions.windows import settled
+from tailrace.plan.steps import Step
+
+E = TypeVar("E", bound=Expression)
+
+
+def project(step: Step, node: n.Node, columns: Mapping[str, Expression]) -> n.Node:
+    if not columns:
+        raise PlanError("no field would be left")
+    computed = {name: value for name, value in columns.items() if not isinstance(value, Column)}
+    node, lifted = lift(step, node, [_typed(value) for value in computed.values()])
+    return n.Project(step, (node,), {**columns, **dict(zip(computed, lifted, strict=True))})
+
+
+def extend(step: Step, node: n.Node, columns: Mapping[str, Expression]) -> n.Node:
+    """Add fields, or replace them in place."""
+    return project(step, node, {**all_columns(node), **columns}) if columns else node
+
+
+def keep(step: Step, node: n.Node, condition: Expression) -> n.Node:
+    lifted, [condition] = lift(step, node, [condition])
+    return n.selection(step, n.Filter(step, (lifted,), condition), node.fields)
+
+
+def aggregate(step: Step, node: n.Node, keys: Mapping[str, Expression], values: Mapping[str, Expression]) -> n.Node:
+    """A row for each key, with the values. Outside an aggregate, a value may use only the keys."""
+    t.Fields((name, value.type) for name, value in (*keys.items(), *values.items()))  # refuses a name used twice
+    every_part = list(parts(*values.values()))
+    calls = [part for part in every_part if isinstance(part, AggregateCall)]
+    node, names = as_fields(step, node, [*keys.values(), *_computed_arguments(calls)])
+    plain = {part: column(name, node.fields[name]) for part, name in names.items()}
+    results = dict(zip(calls, hidden_names(node), strict=False))
+    key_names = tuple(dict.fromkeys(names[key] for key in keys.values()))
+    grouped = n.Aggregate(step, (node,), key_names, {results[call]: _with_fields(call, plain) for call in calls})
+
+    after: dict[Expression, Expression] = {call: column(name, call.type) for call, name in results.items()}
+    after |= {key: plain[key] for key in keys.values()}
+    # The name of a computed key stands for the key.
+    named = (part for part in every_part if isinstance(part, Column) and part.name in keys)
+    after |= {
+        part: plain[keys[part.name]]
+        for part in named
+        if part.name not in key_names and part.type == keys[part.name].type
+    }
+    columns = {name: replace_parts(value, after) for name, value in (*keys.items(), *values.items())}
+    for name, value in columns.items():
+        if loose := columns_in(value).difference(grouped.fields):
+            raise PlanError(
+                f'"{name}" uses "{min(loose)}", which differs within a group; aggregate it, as in '
+                f'col("{min(loose)}").max(), or group by it. Keys: {listing(keys)}'
+            )
+    return project(step, grouped, columns)
+
+
+def as_fields(step: Step, node: n.Node, expressions: Iterable[Expression]) -> tuple[n.Node, dict[Expression, str]]:
+    """Give each expression a field to stand for it, hidden unless the expression is one already."""
+    fresh = hidden_names(node)
+    names = {value: value.name if isinstance(value, Column) else next(fresh) for value in expressions}
+    added = {name: value for value, name in names.items() if not isinstance(value, Column)}
+    return extend(step, node, added), names
+
+
+def lift(step: Step, node: n.Node, expressions: Sequence[Expression]) -> tuple[n.Node, list[Expression]]:
+    """Move window and Python calls into hidden fields, the innermost first."""
+    row = t.Fields()
+    while calls := _innermost_calls(expressions):
+        row = row or node.fields
+        node, names = as_fields(step, node, _computed_arguments(calls))
+        plain = {part: column(name, node.fields[name]) for part, name in names.items()}
+        results = dict(zip(calls, hidden_names(node), strict=False))
+        windows = {
+            results[call]: settled(_with_fields(call, plain), row) for call in calls if isinstance(call, WindowCall)
+        }
+        node = n.Window(step, (node,), windows) if windows else node
+        for call in calls:
+            if isinstance(call, PythonCall):
+                node = _calling(step, node, _with_fields(call, plain), results[call])
+        lifted: dict[Expression, Expression] = {call: column(name, call.type) for call, name in results.items()}
+        expressions = [replace_parts(value, lifted) for value in expressions]
+    return node, list(expressions)
+
+
+def all_columns(node: n.Node) -> dict[str, Expression]:
+    return {name: _shared_column(name, kind) for name, kind in node.fields.items()}
+
+
+def hidden_names(node: n.Node) -> Iterator[str]:
+    return (name for number in count() if (name := f"{n.HIDDEN}{number}") not in node.fields)
+
+
+# Long pipes of wide rows would otherwise make millions of equal objects.
+_shared_column = lru_cache(maxsize=1 << 14)(column)
+
+
+def _innermost_calls(expressions: Sequence[Expression]) -> list[WindowCall | PythonCall]:
+    innermost, holding = [], set[Expression]()
+    for part in parts(*expressions):
+        if isinstance(part, AggregateCall):
+            raise PlanError(
+                f"{part.function} is an aggregate: use it in agg(), not inside another aggregate, or add .over()"
+            )
+        if not holding.isdisjoint(part.arguments):
+            holding.add(part)
+        elif isinstance(part, WindowCall | PythonCall):
+            holding.add(part)
+            innermost.append(part)
+    return innermost
+
+
+def _calling(step: Step, node: n.Node, call: PythonCall, name: str) -> n.Node:
+    from tailrace.dsl.python.rows import ScalarTask
+
+    return n.Transform(step, (node,), partial(ScalarTask, call, name), node.fields + {name: call.type})
+
+
+def _computed_arguments(calls: Iterable[Expression]) -> list[Expression]:
+    return [argument for call in calls for argument in call.arguments if not isinstance(argument, Literal)]
+
+
+def _with_fields(call: E, plain: Mapping[Expression, Expression]) -> E:
+    return replace(call, arguments=tuple(plain.get(argument, argument) for argument in call.arguments))
+
+
+def _typed(value: Expression) -> Expression:
+    """A field needs a type; a bare None is text, as an empty column of a file would be."""
+    return cast(value, t.TEXT) if value.type == t.NULL else value

@@ -1,0 +1,134 @@
+"""Tasks that call a function once a row."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import pyarrow as pa
+
+from tailrace.dsl.python.task import PythonTask, slices
+from tailrace.dsl.python.values import Misfit, as_array, as_batch, as_rows, as_values
+from tailrace.plan.expressions import Column, Literal, PythonCall
+from tailrace.plan.runtime import Note
+from tailrace.plan.steps import Step
+from tailrace.plan.types import Fields
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The fields that a function returns, and whether they join the input row or take its place."""
+
+    fields: Fields
+    added: bool
+
+    def combine(self, rows: pa.RecordBatch, made: pa.RecordBatch) -> pa.RecordBatch:
+        if not self.added:
+            return made
+        return pa.RecordBatch.from_arrays([*rows.columns, *made.columns], [*rows.schema.names, *made.schema.names])
+
+
+class MapTask(PythonTask):
+    """One result for each row."""
+
+    def __init__(self, function: Callable[..., Any], shape: Shape, step: Step) -> None:
+        super().__init__(step)
+        self._function, self._shape = function, shape
+
+    def _process(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
+        for batch in slices(batches):
+            results, failures = self._call_each(batch)
+            try:
+                made = self._assemble(batch, results)
+            except Misfit:
+                failures |= self._misfits(results)
+                results = {row: result for row, result in results.items() if row not in failures}
+                made = self._assemble(batch, results)
+            for row in sorted(failures):
+                yield self._failed(as_rows(batch.slice(row, 1))[0], failures[row])
+            yield made
+
+    def _call_each(self, batch: pa.RecordBatch) -> tuple[dict[int, Any], dict[int, Exception]]:
+        """Results and exceptions, by row number. With no trap, the first exception ends the calls."""
+        results: dict[int, Any] = {}
+        failures: dict[int, Exception] = {}
+        calls = self._calls(batch)
+        while (start := len(results) + len(failures)) < batch.num_rows:
+            try:
+                for row in range(start, batch.num_rows):
+                    results[row] = next(calls)
+            except Exception as error:
+                failures[len(results) + len(failures)] = error
+                if self._step.trap is None:
+                    break
+        return results, failures
+
+    def _misfits(self, results: dict[int, Any]) -> dict[int, Exception]:
+        misfits: dict[int, Exception] = {}
+        for row, result in results.items():
+            try:
+                self._convert([result])
+            except Misfit as misfit:
+                misfits[row] = misfit
+        return misfits
+
+    def _calls(self, batch: pa.RecordBatch) -> Iterator[Any]:
+        """Unlike a generator, a `map` goes on to the next row after an exception."""
+        return map(self._function, as_rows(batch))
+
+    def _convert(self, results: list[Any]) -> pa.RecordBatch:
+        return as_batch(results, self._shape.fields)
+
+    def _assemble(self, batch: pa.RecordBatch, results: dict[int, Any]) -> pa.RecordBatch:
+        made = self._convert(list(results.values()))
+        whole = len(results) == batch.num_rows or not self._shape.added
+        return self._shape.combine(batch if whole else batch.take(pa.array(results, pa.int64())), made)
+
+
+class FlatMapTask(MapTask):
+    """Any number of results for each row. A row that fails gives none."""
+
+    def _calls(self, batch: pa.RecordBatch) -> Iterator[Any]:
+        return map(self._results_of, as_rows(batch))
+
+    def _results_of(self, row: Mapping[str, Any]) -> list[Any]:
+        results = self._function(row)
+        if results is None or isinstance(results, Mapping):
+            raise Misfit(f"flat_map needs a list or a generator of dicts, not {results!r:.100}")
+        # A generator may yield one dict again and again, changing it in between.
+        return [result.copy() if type(result) is dict else result for result in results]
+
+    def _convert(self, results: list[Any]) -> pa.RecordBatch:
+        return as_batch([each for result in results for each in result], self._shape.fields)
+
+    def _assemble(self, batch: pa.RecordBatch, results: dict[int, Any]) -> pa.RecordBatch:
+        made = self._convert(list(results.values()))
+        if not self._shape.added:
+            return made
+        origins = pa.array([row for row, result in results.items() for _ in result], pa.int64())
+        return self._shape.combine(batch.take(origins), made)
+
+
+class ScalarTask(MapTask):
+    """A function of some fields' values, whose result becomes the field `name`."""
+
+    def __init__(self, call: PythonCall, name: str, step: Step) -> None:
+        super().__init__(call.function, Shape(Fields({name: call.type}), added=True), step)
+        self._call, self._name = call, name
+
+    def _calls(self, batch: pa.RecordBatch) -> Iterator[Any]:
+        arguments = [
+            as_values(batch[argument.name]) if isinstance(argument, Column) else repeat(argument.value)
+            for argument in self._call.arguments
+            if isinstance(argument, Column | Literal)
+        ]
+        return map(self._function, *arguments) if arguments else map(operator.call, repeat(self._function))
+
+    def _convert(self, results: list[Any]) -> pa.RecordBatch:
+        try:
+            return pa.record_batch({self._name: as_array(results, self._call.type)})
+        except Misfit as misfit:
+            raise Misfit(f"its type {misfit}") from None

@@ -1,0 +1,71 @@
+"""What every Python task shares: counting, and what becomes of a row that fails."""
+
+from __future__ import annotations
+
+import os
+import traceback
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
+
+from tailrace.dsl.python.counters import counting
+from tailrace.dsl.python.values import Misfit
+from tailrace.errors import RowError
+from tailrace.plan.runtime import BadRow, Counted, Note
+from tailrace.plan.steps import Step
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+BATCH_ROWS = 4096  # as Python objects, rows take many times their size in Arrow
+
+
+class PythonTask(ABC):
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
+        amounts, arrived = Counter[str](), 0
+
+        def counted() -> Iterator[pa.RecordBatch]:
+            nonlocal arrived
+            for batch in batches:
+                arrived += batch.num_rows
+                if batch.num_rows:
+                    yield batch
+
+        results = self._process(counted())
+        while True:
+            with counting(amounts):  # not across the yield, where other code runs
+                result = next(results, None)
+            if result is None:
+                break
+            yield result
+        yield Counted(amounts, arrived)
+
+    @abstractmethod
+    def _process(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]: ...
+
+    def _failed(self, row: Mapping[str, object], error: Exception) -> BadRow:
+        """The note for the trap. Without a trap, the run ends here, with the user's exception as the cause."""
+        if isinstance(error, MemoryError):
+            raise error
+        bad = BadRow(reason_for(error), row)
+        if self._step.trap is None:
+            raise RowError(f"{self._step}: {bad.describe()}") from error
+        return bad
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, Misfit):
+        return f"the function's result does not fit: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [frame for frame in frames if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
+    place = f" (at {os.path.basename(theirs[0].filename)}:{theirs[0].lineno})" if theirs else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+def slices(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield from (batch.slice(start, BATCH_ROWS) for start in range(0, batch.num_rows, BATCH_ROWS))

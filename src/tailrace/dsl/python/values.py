@@ -1,0 +1,116 @@
+"""Python values to Arrow and back, exactly: a value that does not fit its type is refused, never bent."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Mapping, Sequence
+from itertools import repeat
+from types import NoneType
+from typing import Any
+
+import pyarrow as pa
+
+from tailrace.plan import types as t
+from tailrace.plan.arrow import arrow_schema, arrow_type, type_of
+
+Row = dict[str, Any]
+
+_CLASSES: dict[t.Type, type | tuple[type, ...]] = {
+    t.BOOL: bool,
+    t.INT32: numbers.Integral,
+    t.INT64: numbers.Integral,
+    t.FLOAT32: numbers.Real,
+    t.FLOAT64: numbers.Real,
+    t.TEXT: str,
+    t.BYTES: (bytes, bytearray, memoryview),
+    t.DATE: datetime.date,
+    t.TIMESTAMP: datetime.datetime,
+    t.INSTANT: datetime.datetime,
+}
+_NESTED_CLASSES: dict[type, type | tuple[type, ...]] = {
+    t.Decimal: (decimal.Decimal, int),
+    t.List: (list, tuple),
+    t.Map: Mapping,
+    t.Record: Mapping,
+}
+
+
+class Misfit(Exception):
+    """Some value is not of its field's type."""
+
+
+def as_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
+    nested = column.type.num_fields > 0
+    return list(column.to_pylist(maps_as_pydicts="lossy") if nested else column.to_pylist())
+
+
+def as_rows(batch: pa.RecordBatch | pa.Table) -> list[Row]:
+    columns = map(as_values, batch.columns)
+    return list(map(dict, map(zip, repeat(batch.schema.names), zip(*columns, strict=True))))
+
+
+def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.RecordBatch:
+    """Take the fields from each row, ignoring other keys."""
+    columns = []
+    for name, kind in fields.items():
+        try:
+            columns.append(as_column(name, [row[name] for row in rows], kind))
+        except KeyError:
+            raise Misfit(f'no value for the field "{name}"') from None
+        except (TypeError, IndexError):
+            raise Misfit(f"a row must be a dict, not {rows[0]!r:.100}") from None
+    return pa.RecordBatch.from_arrays(columns, schema=arrow_schema(fields))
+
+
+def as_column(name: str, values: list[Any], kind: t.Type | None) -> pa.Array:
+    """A field's values as an array of its type, which follows from them if it is None."""
+    try:
+        return as_array(values, kind or type_of(pa.array(values, from_pandas=False).type, name))
+    except Misfit as misfit:
+        raise Misfit(f'the field "{name}" {misfit}') from None
+    except (pa.ArrowException, OverflowError) as error:
+        raise Misfit(f'the values of the field "{name}" have no one type: {error}') from None
+
+
+def as_array(values: list[Any], kind: t.Type) -> pa.Array:
+    _require_fit(values, kind)
+    try:
+        return pa.array(values, arrow_type(kind), from_pandas=False)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        culprit = f" {values[0]!r:.100}" if len(values) == 1 else " a value"
+        raise Misfit(f"is {kind} and cannot hold{culprit}: {error}") from None
+
+
+def _require_fit(values: list[Any], kind: t.Type) -> None:
+    """Refuse what Arrow would quietly convert: 2.0 for an integer, a time for a date, text for a list."""
+    for found in set(map(type, values)) - {NoneType}:
+        if not _is_of(found, kind):
+            culprit = next(value for value in values if type(value) is found)
+            raise Misfit(f"is {kind} and cannot hold {culprit!r:.100}")
+    if isinstance(kind, t.Primitive | t.Decimal) and kind not in (t.TIMESTAMP, t.INSTANT):
+        return
+    present = [value for value in values if value is not None]
+    match kind:
+        case t.List(item):
+            _require_fit([each for value in present for each in value], item)
+        case t.Map(key, item):
+            _require_fit([each for value in present for each in value], key)
+            _require_fit([each for value in present for each in value.values()], item)
+        case t.Record(fields):
+            if stray := next((value for value in present if not fields.keys() >= value.keys()), None):
+                raise Misfit(f"is {kind} and cannot hold {stray!r:.100}")
+            for name, inner in fields.items():
+                _require_fit([value.get(name) for value in present], inner)
+        case _:
+            if stray := next((value for value in present if (value.tzinfo is None) == (kind == t.INSTANT)), None):
+                raise Misfit(f"is {kind} and cannot hold {stray}: an instant has a zone, and a timestamp has none")
+
+
+def _is_of(found: type, kind: t.Type) -> bool:
+    if found.__name__ == "bool":  # NumPy's too
+        return kind == t.BOOL
+    if kind == t.DATE and issubclass(found, datetime.datetime):
+        return False
+    return issubclass(found, _CLASSES.get(kind) or _NESTED_CLASSES[type(kind)])

@@ -1,0 +1,107 @@
+"""Running plans to the end: staging sinks and traps, trying again when need be, and committing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from typing import TypeVar
+
+import pyarrow as pa
+
+from tailrace.engines.execution import Execution
+from tailrace.engines.ledger import Ledger, Outcome
+from tailrace.engines.scanning import source_of
+from tailrace.engines.session import Context, Engine, HeldRowsLost
+from tailrace.engines.stages import TrapNeeded
+from tailrace.errors import EngineError
+from tailrace.plan import nodes as n
+from tailrace.plan.arrow import arrow_schema
+from tailrace.schemes.output import Output, Target, Terms, Transaction
+
+T = TypeVar("T")
+
+_RESTARTS = 3
+
+
+def write(
+    engine: Engine, context: Context, writes: Sequence[tuple[n.Node, Target]], terms: Terms | None = None
+) -> Outcome:
+    """Write each node's rows to its target. Nothing is committed until everything is staged."""
+
+    def work(execution: Execution, outputs: list[Output]) -> dict[str, int]:
+        roots = execution.plan([node for node, _ in writes])
+        return {output.target.path: execution.write(root, output) for root, output in zip(roots, outputs, strict=True)}
+
+    written, outcome = _run(
+        engine, context, [node for node, _ in writes], [target for _, target in writes], work, terms
+    )
+    outcome.written = written
+    return outcome
+
+
+def collect(engine: Engine, context: Context, node: n.Node) -> pa.Table:
+    """A node's rows, in memory. Its traps are written as in a flow."""
+    return _run(engine, context, [node], [], lambda execution, _: execution.collect(node))[0]
+
+
+def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Table:
+    """The first rows that turn up. No more is read than they need, and no trap is written."""
+    batches: list[pa.RecordBatch] = []
+    with (
+        engine.file_systems(context.settings),
+        closing(engine.open(context)) as session,
+        closing(Ledger(context.settings.scratch)) as ledger,
+    ):
+        for batch in Execution(session, context, ledger, careful=True).batches(node):
+            batches.append(batch)
+            if sum(map(len, batches)) >= count:
+                break
+    return pa.Table.from_batches(batches, arrow_schema(node.fields)).slice(0, count)
+
+
+def _run(
+    engine: Engine,
+    context: Context,
+    roots: Sequence[n.Node],
+    targets: Sequence[Target],
+    work: Callable[[Execution, list[Output]], T],
+    terms: Terms | None = None,
+) -> tuple[T, Outcome]:
+    nodes = list(n.walk(*roots))
+    sources = [source_of(node) for node in nodes if isinstance(node, n.Scan)]
+    trap_paths = [node.step.trap.path for node in nodes if node.step.trap]
+    trap_paths += filter(None, [context.settings.get("tailrace.trap")])
+
+    def attempt(careful: bool) -> tuple[T, Outcome]:
+        with (
+            engine.file_systems(context.settings),
+            Transaction(sources, context.settings, terms) as transaction,
+            closing(Ledger(context.settings.scratch)) as ledger,
+            ExitStack() as stack,
+        ):
+            outputs = [transaction.stage(target) for target in targets]
+            traps = {path: transaction.stage(Target.trap(path)) for path in dict.fromkeys(trap_paths)}
+            session = stack.enter_context(closing(engine.open(context)))
+            execution = Execution(session, context, ledger, careful=careful)
+            result = work(execution, outputs)
+            execution.finish()
+            for path in ledger.outcome.trapped:
+                trap = traps.get(path) or transaction.stage(Target.trap(path))
+                trap.keep(trap.write_part(0, _as_batches(ledger.trapped_lines(path))))
+            transaction.commit()
+            return result, ledger.outcome
+
+    # Python functions run once a row, and loops and caches cost too much to repeat: with those there is no second try.
+    careful = any(isinstance(node, n.Transform | n.Routine | n.Cache) for node in nodes)
+    for _ in range(1 + _RESTARTS):
+        try:
+            return attempt(careful)
+        except TrapNeeded:
+            careful = True
+        except HeldRowsLost:
+            continue
+    raise EngineError(f"the cluster lost the run's stored rows {_RESTARTS} times; check that its workers stay up")
+
+
+def _as_batches(chunks: Iterator[list[bytes]]) -> Iterator[pa.RecordBatch]:
+    return (pa.record_batch({"line": pa.array(lines, pa.string())}) for lines in chunks)

@@ -1,0 +1,269 @@
+"""One attempt at a plan: nodes become SQL, and rows are stored only where they must be.
+
+A step that can fail compiles to values that never raise, and a condition. A guard raises when the condition
+holds, which costs next to nothing on clean data. A careful attempt instead stores the input of each step that
+has a trap, and sends the failing rows there.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from tailrace.engines.ledger import Ledger
+from tailrace.engines.scanning import Scans
+from tailrace.engines.session import Context, Session, View
+from tailrace.engines.sql.printer import Printer
+from tailrace.engines.sql.relation import OrderColumn, Relation
+from tailrace.engines.stages import Stages
+from tailrace.plan import nodes as n
+from tailrace.plan import types as t
+from tailrace.plan.expressions import Column, Expression
+from tailrace.plan.functions import call, literal
+from tailrace.plan.rewrites import prepare
+from tailrace.plan.runtime import BadRow
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.schemes.output import Output
+
+T = TypeVar("T")
+
+_LONGEST_CHAIN = 80  # both engines plan recursively, so a longer query is cut by storing its rows
+_REASON = f"{n.HIDDEN}reason"
+_SEQUENCE = f"{n.HIDDEN}sequence"
+
+
+class Execution:
+    """Implements `plan.runtime.Runner`."""
+
+    def __init__(self, session: Session, context: Context, ledger: Ledger, *, careful: bool) -> None:
+        self._session, self._context, self._ledger, self._careful = session, context, ledger, careful
+        self._dialect = session.dialect
+        self._printer = Printer(session.dialect)
+        self._stages = Stages(session, context, ledger)
+        self._scans = Scans(session, ledger, self.collect)
+        self._relations: dict[n.Node, Relation] = {}
+        self._held: dict[n.Node, list[View]] = defaultdict(list)
+        self._holders: Counter[View] = Counter()
+        self._values: dict[Hashable, object] = {}
+
+    def plan(self, roots: Sequence[n.Node]) -> list[n.Node]:
+        """Rewrite and compile plans together, so that what they share is computed once."""
+        return self._plan(roots)[0]
+
+    def write(self, node: n.Node, output: Output) -> int:
+        with self._planned(node) as rows, self._stages.running(f"write {output.target.path}") as stage:
+            stage.rows = self._session.write(rows.query(self._dialect), output)
+            return stage.rows
+
+    def finish(self) -> None:
+        self._scans.account()
+
+    @property
+    def kernel_memory(self) -> int:
+        return self._session.kernel_memory
+
+    @property
+    def threads(self) -> int:
+        return self._context.settings.threads
+
+    def keep(self, node: n.Node) -> n.Kept:
+        with self._planned(node) as rows:
+            meanwhile = n.Kept(node.step, (), node.fields, 0)  # holds the view until its rows are counted
+            rows = self._store(rows, meanwhile)
+            kept = replace(meanwhile, rows=rows.views[0].rows or 0)
+            self._relations[kept] = rows
+            if rows.views[0] in self._holders:
+                self._hold(kept, rows.views[0])
+            self._forget(meanwhile)
+            return kept
+
+    def release(self, *kept: n.Kept) -> None:
+        for node in kept:
+            self._forget(node)
+
+    def batches(self, node: n.Node) -> Iterator[pa.RecordBatch]:
+        with self._planned(node) as rows, self._stages.running(str(node.step)) as stage:
+            stage.rows = 0
+            for batch in self._session.batches(rows.query(self._dialect)):
+                stage.rows += batch.num_rows
+                yield batch
+
+    def collect(self, node: n.Node) -> pa.Table:
+        with self._planned(node) as rows, self._stages.running(str(node.step)) as stage:
+            table = self._session.collect(rows.query(self._dialect))
+            stage.rows = table.num_rows
+            return table
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._values:
+            self._values[key] = compute()
+        return cast(T, self._values[key])
+
+    def count(self, counter: str, amount: int) -> None:
+        self._ledger.outcome.counters[counter] += amount
+
+    def report_round(self, number: int) -> None:
+        if self._context.observer:
+            self._context.observer.round_started(self._context.name, number)
+
+    @contextmanager
+    def _planned(self, node: n.Node) -> Iterator[Relation]:
+        """A node's relation. What is stored on the way to it is freed afterwards, as a loop needs."""
+        [root], compiled = self._plan([node])
+        try:
+            yield self._relations[root]
+        finally:
+            for each in compiled:
+                self._forget(each)
+
+    def _plan(self, roots: Sequence[n.Node]) -> tuple[list[n.Node], list[n.Node]]:
+        self._attach_caches(roots)
+        done = self._relations.__contains__
+        roots = prepare(roots, done, self._context.settings, self._session.shortcuts)
+        uses, compiled = n.count_uses(*roots, stop=done), []
+        for node in list(n.walk(*roots, stop=done)):
+            if not done(node):
+                self._relations[node] = self._compile(node, [self._relations[each] for each in node.inputs])
+                compiled.append(node)
+            rows = self._relations[node]
+            repeated = uses[node] > 1 and (bool(rows.definitions) or not rows.views[0].cheap)
+            if repeated or len(rows.definitions) > _LONGEST_CHAIN:
+                self._relations[node] = self._store(rows, node)
+        return roots, compiled
+
+    def _compile(self, node: n.Node, inputs: list[Relation]) -> Relation:
+        printer = self._printer
+        match node:
+            case n.Scan():
+                return self._scans.open(node)
+            case n.Table():
+                return Relation.of(self._hold(node, self._session.load(node.data)))
+            case n.Generated():
+                view = self._hold(node, self._session.generate(node.batches, node.fields, node.rows))
+                return replace(printer.sort(Relation.of(view), node.order), in_order=self._session.keeps_order)
+            case n.Project():
+                return self._project(node, *inputs)
+            case n.Filter():
+                rows, [condition] = self._evaluate(node, inputs[0], [node.condition])
+                return printer.where(rows, condition)
+            case n.Check():
+                failure = call("fail", node.reason, options=(t.BOOL,))
+                return self._evaluate(node, inputs[0], [call("when", node.condition, literal(True), failure)])[0]
+            case n.Explode():
+                return printer.explode(node, *inputs)
+            case n.Aggregate():
+                return printer.aggregate(node, *inputs)
+            case n.Window():
+                return printer.window(node, *inputs)
+            case n.Join():
+                return printer.join(node, *(self._fully_tested(rows, node) for rows in inputs))
+            case n.Union():
+                return printer.union(node, inputs)
+            case n.Sort():
+                return printer.sort(inputs[0], node.keys)
+            case n.Limit():
+                return printer.limit(node, self._fully_tested(inputs[0], node))
+            case n.Transform():
+                return self._transform(node, *inputs)
+            case n.Routine():
+                return self._relations[self.plan([node.expand(self)])[0]]
+            case n.Cache():
+                return self._cache(node, *inputs)
+            case n.Checkpoint():
+                return inputs[0]
+        raise AssertionError(f"{node} was released, or belongs to another run")
+
+    def _project(self, node: n.Project, rows: Relation) -> Relation:
+        copied = {name: value.name for name, value in node.columns.items() if isinstance(value, Column)}
+        computed = {name: value for name, value in node.columns.items() if name not in copied}
+        rows, values = self._evaluate(node, rows, [*computed.values(), *node.verified])
+        return self._printer.assign(rows, node.fields, copied, dict(zip(computed, values, strict=False)))
+
+    def _evaluate(self, node: n.Node, rows: Relation, expressions: list[Expression]) -> tuple[Relation, list[str]]:
+        """SQL for the expressions' values, and the rows on which none of them fails."""
+        if not expressions:
+            return rows, []
+        bound, printed = self._printer.evaluate(rows, expressions)
+        if not (printed.failed and printed.reason):
+            return bound, printed.values
+        if not (self._careful and node.step.trap):
+            number = self._stages.guard_number(node.step)
+            return self._printer.guard(bound, printed.failed, printed.reason, number), printed.values
+
+        stored = self._store(rows, node)
+        bound, printed = self._printer.evaluate(stored, expressions)
+        self._trap(node, self._printer.where(bound, str(printed.failed)), str(printed.reason))
+        self._ledger.require_survivors(node, node.step, stored.views[0].rows or 0)
+        return self._printer.where(bound, f"NOT ({printed.failed})"), printed.values
+
+    def _trap(self, node: n.Node, failing: Relation, reason: str) -> None:
+        copied = {name: name for name in failing.fields}
+        explained = self._printer.assign(failing, failing.fields + {_REASON: t.TEXT}, copied, {_REASON: reason})
+        with self._stages.running(f"trap {node.step}") as stage:
+            for batch in self._session.batches(explained.query(self._dialect)):
+                for row in batch.to_pylist(maps_as_pydicts="lossy"):
+                    self._ledger.note(node, node.step, BadRow(row.pop(_REASON), row))
+            stage.rows = self._ledger.failures(node)
+
+    def _transform(self, node: n.Transform, rows: Relation) -> Relation:
+        query = rows.query(self._dialect) if node.keys is None else self._printer.grouped(rows, node.keys, node.order)
+        fields = node.fields + {_SEQUENCE: t.INT64} if query.ordered else node.fields
+        notes = partial(self._ledger.note, node, node.step)
+        with self._stages.running(str(node.step)) as stage:
+            view = self._session.transform(query, node.make_task(node.step), fields, notes, numbered=query.ordered)
+            stage.rows = self._hold(node, view).rows
+        self._ledger.require_survivors(node, node.step, self._ledger.arrivals(node))
+        result = replace(Relation.of(view), in_order=self._session.keeps_order)
+        order = (OrderColumn(result.columns[_SEQUENCE], t.INT64),) if query.ordered else ()
+        return replace(
+            result, fields=node.fields, columns={name: result.columns[name] for name in node.fields}, order=order
+        )
+
+    def _cache(self, node: n.Cache, rows: Relation) -> Relation:
+        with self._stages.running(str(node.step)) as stage:
+            view = self._session.store(rows.with_order_as_fields().query(self._dialect))
+            stage.rows = view.rows
+        handle = self._session.detach(view)
+        node.held[self._dialect.name] = (handle, replace(rows, views=(), definitions=()))
+        return rows.restored(self._session.attach(handle))
+
+    def _attach_caches(self, roots: Sequence[n.Node]) -> None:
+        def is_cached(node: n.Node) -> bool:
+            return isinstance(node, n.Cache) and self._dialect.name in node.held
+
+        for node in n.walk(*roots, stop=lambda node: node in self._relations or is_cached(node)):
+            if isinstance(node, n.Cache) and is_cached(node) and node not in self._relations:
+                handle, rows = cast(tuple[object, Relation], node.held[self._dialect.name])
+                self._relations[node] = rows.restored(self._session.attach(handle))
+
+    def _fully_tested(self, rows: Relation, node: n.Node) -> Relation:
+        """A join or a limit may stop reading early, which would let failing rows slip past a guard."""
+        return self._store(rows, node) if rows.guarded else rows
+
+    def _store(self, rows: Relation, holder: n.Node) -> Relation:
+        if rows.is_stored:
+            return rows
+        with self._stages.running(str(holder.step)) as stage:
+            view = self._hold(holder, self._session.store(rows.with_order_as_fields().query(self._dialect)))
+            stage.rows = view.rows
+        return rows.restored(view)
+
+    def _hold(self, holder: n.Node, view: View) -> View:
+        self._held[holder].append(view)
+        self._holders[view] += 1
+        return view
+
+    def _forget(self, node: n.Node) -> None:
+        self._relations.pop(node, None)
+        for view in self._held.pop(node, ()):
+            self._holders[view] -= 1
+            if not self._holders[view]:
+                del self._holders[view]
+                self._session.release(view)

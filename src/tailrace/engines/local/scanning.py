@@ -1,0 +1,112 @@
+"""Reading a source with its scheme's own reader, several splits at once."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from itertools import islice
+from queue import Empty, Queue
+from typing import TypeVar
+
+import pyarrow as pa
+
+from tailrace.engines.local.streams import Stream
+from tailrace.engines.session import NoteTaker
+from tailrace.errors import RowError
+from tailrace.plan.runtime import BadLine
+from tailrace.plan.types import Fields
+from tailrace.schemes.source import Source
+from tailrace.storage.files import File
+
+T = TypeVar("T")
+
+_SPLIT_BYTES = 8 << 20
+_WAITING_BATCHES = 8
+
+
+class ScanStream(Stream):
+    def __init__(
+        self,
+        source: Source,
+        files: Sequence[File],
+        fields: Fields,
+        trap: NoteTaker | None,
+        threads: int,
+        advance: Callable[[float], None],
+    ) -> None:
+        super().__init__(fields)
+        self.rows: int | None = None  # known once the stream has been read to its end
+        self._reads = [partial(source.read, split, list(fields)) for split in source.splits(files, _SPLIT_BYTES)]
+        self._trap, self._threads, self._advance = trap, threads, advance
+        self._bad_lines_told = 0
+
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        rows = bad_lines = 0
+        for done, items in enumerate(_read_ahead(self._reads, self._threads), 1):
+            for item in items:
+                if isinstance(item, BadLine):
+                    bad_lines += 1
+                    self._tell(item, bad_lines)
+                else:
+                    rows += item.num_rows
+                    yield item
+            self._advance(done / len(self._reads))
+        self.rows = rows
+
+    def _tell(self, bad: BadLine, number: int) -> None:
+        if self._trap is None:
+            raise RowError(bad.describe())
+        if number > self._bad_lines_told:  # a second pass meets the same lines in the same order
+            self._bad_lines_told = number
+            self._trap(bad)
+
+
+def _read_ahead(reads: Sequence[Callable[[], Iterable[T]]], threads: int) -> Iterator[Iterable[T]]:
+    """Each read's items, in order, while threads work a bounded way ahead."""
+    stopped = threading.Event()
+    waiting: deque[Queue[T | BaseException | None]] = deque()
+
+    def produce(read: Callable[[], Iterable[T]], queue: Queue[T | BaseException | None]) -> None:
+        try:
+            for item in () if stopped.is_set() else read():
+                queue.put(item)
+                if stopped.is_set():
+                    return
+            queue.put(None)
+        except BaseException as error:
+            queue.put(error)
+
+    def consume(queue: Queue[T | BaseException | None]) -> Iterator[T]:
+        while (item := queue.get()) is not None:
+            if isinstance(item, BaseException):
+                raise item
+            yield item
+
+    pool, unstarted = ThreadPoolExecutor(threads, "tailrace-read"), iter(reads)
+    try:
+        while True:
+            for read in islice(unstarted, 2 * threads - len(waiting)):
+                waiting.append(Queue(_WAITING_BATCHES))
+                pool.submit(copy_context().run, produce, read, waiting[-1])
+            if not waiting:
+                return
+            yield consume(waiting[0])
+            waiting.popleft()
+    finally:
+        stopped.set()
+        for queue in waiting:
+            _drain(queue)
+        pool.shutdown(cancel_futures=True)
+
+
+def _drain(queue: Queue[T]) -> None:
+    """Unblock a producer, so that it sees that it should stop."""
+    try:
+        while True:
+            queue.get_nowait()
+    except Empty:
+        return

@@ -1,0 +1,230 @@
+"""One run on an in-memory DuckDB database."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import cast
+
+import duckdb
+import pyarrow as pa
+
+from tailrace.engines.local.failures import translate
+from tailrace.engines.local.parquet import native_scan
+from tailrace.engines.local.scanning import ScanStream
+from tailrace.engines.local.shortcuts import SHORTCUTS
+from tailrace.engines.local.streams import Allowance, Feed, GeneratedStream, HeldStream, Stream
+from tailrace.engines.session import Context, NoteTaker, Query, Session, View
+from tailrace.engines.sql.dialect import DUCKDB
+from tailrace.errors import UsageError
+from tailrace.plan.arrow import arrow_schema, conform, fields_of
+from tailrace.plan.runtime import Task
+from tailrace.plan.types import Fields
+from tailrace.schemes.output import Output
+from tailrace.schemes.source import Source
+from tailrace.storage.files import File
+
+_BATCH_ROWS = 1 << 16
+_HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
+_BYTES_A_VALUE = 16
+_PROGRESS_SECONDS = 0.2
+
+
+class LocalSession(Session):
+    """A view is a DuckDB table, a native Parquet scan, or a stream of Arrow batches."""
+
+    dialect = DUCKDB
+    keeps_order = True
+    shortcuts = SHORTCUTS
+
+    def __init__(self, context: Context) -> None:
+        settings = context.settings
+        self.kernel_memory = settings.memory
+        self._context, self._stage = context, context.name
+        self._allowance = Allowance(int(settings.memory * _HELD_SHARE))
+        self._streams: dict[View, Stream] = {}
+        self._native_rows: dict[View, int] = {}
+        self._native_paths: list[str] = []
+        self._cursors: set[duckdb.DuckDBPyConnection] = set()
+        self._numbers = count(1)
+        try:
+            self._spill_folder = tempfile.mkdtemp(prefix="tailrace-", dir=settings.scratch)
+        except OSError as error:
+            raise UsageError(f"tailrace.scratch: cannot use {settings.scratch}: {error.strerror}") from error
+        self._database = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "python_enable_replacements": False,
+                "memory_limit": f"{int(settings.memory * (1 - _HELD_SHARE))}B",
+                "threads": settings.threads,
+                "temp_directory": self._spill_folder,
+            }
+        )
+        self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+
+    def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
+        size = sum(file.size for file in files)
+        if native := native_scan(source, files, fields):
+            view = View(self._name(), fields, cheap=True, size=size)
+            select, self._native_rows[view] = native
+            self._native_paths += [file.path for file in files]
+            with self._cursor() as cursor:
+                cursor.execute(f"CREATE VIEW {view.name} AS {select}")
+            return view
+        view = View(self._name(), fields, size=size)
+        self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
+        return view
+
+    def rows_read(self, scanned: View) -> int:
+        if scanned in self._native_rows:
+            return self._native_rows[scanned]
+        stream = cast(ScanStream, self._streams[scanned])
+        return sum(map(len, stream.batches())) if stream.rows is None else stream.rows
+
+    def load(self, table: pa.Table) -> View:
+        already_in_memory = Allowance(table.nbytes + table.get_total_buffer_size())
+        return self.attach(
+            HeldStream(fields_of(table.schema), table.to_batches(), already_in_memory, self._spill_folder)
+        )
+
+    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int) -> View:
+        view = View(self._name(), fields, rows, size=rows * len(fields) * _BYTES_A_VALUE)
+        self._streams[view] = GeneratedStream(fields, batches)
+        return view
+
+    def store(self, query: Query) -> View:
+        if self._is_copy_of_stream(query):
+            return self._hold(query.fields, self.batches(query))
+        name = self._name()
+        with self._cursor(query) as cursor:
+            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {query.sql}").fetchall()
+        return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
+
+    def transform(self, query: Query, task: Task, fields: Fields, notes: NoteTaker, *, numbered: bool) -> View:
+        def results() -> Iterator[pa.RecordBatch]:
+            rows = 0
+            for item in task(self.batches(query)):
+                if isinstance(item, pa.RecordBatch):
+                    start, rows = rows, rows + item.num_rows
+                    yield item.append_column(list(fields)[-1], pa.arange(start, rows)) if numbered else item
+                else:
+                    notes(item)
+
+        return self._hold(fields, results())
+
+    def batches(self, query: Query) -> Iterator[pa.RecordBatch]:
+        schema = arrow_schema(query.fields)
+        if self._is_copy_of_stream(query):
+            for batch in self._streams[query.views[0]].batches():
+                yield conform(batch.select(query.copied), schema)
+            return
+        with self._cursor(query) as cursor:
+            for batch in cursor.sql(query.sql).to_arrow_reader(_BATCH_ROWS):
+                yield conform(batch, schema)
+
+    def write(self, query: Query, output: Output) -> int:
+        wanted = output.target.parts or 1
+        if wanted == 1:
+            parts = output.write_part(0, self.batches(query))
+        else:
+            held = HeldStream(query.fields, self.batches(query), self._allowance, self._spill_folder)
+            parts = [
+                part for index, share in enumerate(held.shares(wanted)) for part in output.write_part(index, share)
+            ]
+        output.keep(parts)
+        return sum(part.rows for part in parts)
+
+    def release(self, view: View) -> None:
+        if self._streams.pop(view, None) is None:
+            self._database.execute(f"DROP TABLE IF EXISTS {view.name}")
+
+    def detach(self, stored: View) -> object:
+        if isinstance(self._streams.get(stored), HeldStream):
+            return self._streams[stored]
+        batches = self.batches(Query(f"FROM {stored.name}", stored.fields, (), row_wise=True))
+        held = HeldStream(stored.fields, batches, self._allowance, self._context.settings.scratch)
+        self.release(stored)
+        return held
+
+    def attach(self, handle: object) -> View:
+        held = cast(HeldStream, handle)
+        view = View(self._name(), fields_of(held.schema), held.rows, size=held.size)
+        self._streams[view] = held
+        return view
+
+    def label(self, stage: str) -> None:
+        self._stage = stage
+
+    def interrupt(self) -> None:
+        for cursor in list(self._cursors):
+            cursor.interrupt()
+
+    def close(self) -> None:
+        self.interrupt()
+        self._database.close()
+        self._streams.clear()
+        shutil.rmtree(self._spill_folder, ignore_errors=True)
+
+    def _name(self) -> str:
+        return f"view_{next(self._numbers)}"
+
+    def _hold(self, fields: Fields, batches: Iterable[pa.RecordBatch]) -> View:
+        return self.attach(HeldStream(fields, batches, self._allowance, self._context.settings.scratch))
+
+    def _is_copy_of_stream(self, query: Query) -> bool:
+        return query.copied is not None and query.views[0] in self._streams
+
+    def _advance(self, fraction: float) -> None:
+        if self._context.observer:
+            self._context.observer.stage_advanced(self._context.name, fraction)
+
+    @contextmanager
+    def _cursor(self, query: Query | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """A connection of its own for each query, since one may stream into another."""
+        cursor = self._database.cursor()
+        self._cursors.add(cursor)
+        feeds = {view.name: Feed(self._streams[view]) for view in query.views if view in self._streams} if query else {}
+        try:
+            keep_order = query is not None and (query.row_wise or query.ordered)
+            cursor.execute(
+                f"SET preserve_insertion_order = {keep_order}; SET streaming_buffer_size = '32MB'; "
+                "SET enable_progress_bar_print = false"
+            )
+            for name, feed in feeds.items():
+                cursor.register(name, feed)
+            with self._reporting_progress(cursor, knowable=not feeds):
+                yield cursor
+        except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
+            if cause := next((feed.error for feed in feeds.values() if feed.error), None):
+                raise cause from cause.__cause__
+            raise translate(error, self._stage, self._native_paths) from error
+        finally:
+            self._cursors.discard(cursor)
+            cursor.close()
+            for feed in feeds.values():
+                feed.close()
+
+    @contextmanager
+    def _reporting_progress(self, cursor: duckdb.DuckDBPyConnection, *, knowable: bool) -> Iterator[None]:
+        """DuckDB cannot tell how long a stream is; a scan reports its own progress."""
+        if not (knowable and self._context.observer):
+            yield
+            return
+        finished = threading.Event()
+
+        def poll() -> None:
+            while not finished.wait(_PROGRESS_SECONDS):
+                self._advance(max(cursor.query_progress(), 0) / 100)
+
+        cursor.execute("SET enable_progress_bar = true")
+        poller = threading.Thread(target=poll, daemon=True)
+        poller.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            poller.join()

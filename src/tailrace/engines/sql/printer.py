@@ -1,0 +1,197 @@
+"""Plan nodes as SQL. Each method takes the relations of a node's inputs and returns the node's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import count
+
+from tailrace.engines.session import Query
+from tailrace.engines.sql.aggregates import print_aggregate, print_window
+from tailrace.engines.sql.clauses import CLAUSES
+from tailrace.engines.sql.dialect import Dialect
+from tailrace.engines.sql.expressions import RowSql, print_row
+from tailrace.engines.sql.names import GUARD_MARK, column_name
+from tailrace.engines.sql.relation import OrderColumn, Relation
+from tailrace.plan import nodes as n
+from tailrace.plan import types as t
+from tailrace.plan.expressions import Expression, SortKey
+
+_BROADCAST_ROWS = 100_000
+_JOINS = {"left": "LEFT", "right": "RIGHT", "outer": "FULL", "semi": "SEMI", "anti": "ANTI"}
+
+
+class Printer:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._clauses = CLAUSES[dialect.name]
+        self._numbers = count(1)
+
+    def evaluate(self, rows: Relation, expressions: Sequence[Expression]) -> tuple[Relation, RowSql]:
+        """Print expressions, and give the rows the shared parts that they refer to."""
+        printed = print_row(expressions, rows.columns, self._dialect, self._fresh)
+        for layer in printed.bindings:
+            rows = self._adding(rows, layer)
+        return rows, printed
+
+    def assign(self, rows: Relation, fields: t.Fields, copied: dict[str, str], computed: dict[str, str]) -> Relation:
+        """Rows whose fields are `copied` from the named fields, or `computed` by SQL."""
+        columns = {name: rows.columns[source] for name, source in copied.items()}
+        added = {name: self._fresh(name) for name in computed}
+        rows = self._adding(rows, [(added[name], sql) for name, sql in computed.items()])
+        return replace(rows, fields=fields, columns=columns | added)
+
+    def where(self, rows: Relation, condition: str) -> Relation:
+        if rows.guarded:
+            # An engine that can prove a condition false would skip the guard below it.
+            condition = f"({condition}) OR {self._clauses.opaque_false}"
+        return self._then(rows, f"SELECT * FROM {rows.table} WHERE {condition}")
+
+    def guard(self, rows: Relation, failed: str, reason: str, number: int) -> Relation:
+        """Raise on the first failing row. The fences keep the engine from testing more rows, or fewer, than arrive."""
+        fence = self._clauses.fence
+        message = f"'{GUARD_MARK} {number}:' || coalesce({reason}, '') || ':{GUARD_MARK}'"
+        passes = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END"
+        tested = f"SELECT * FROM {rows.table}{fence if rows.definitions else ''} WHERE {passes}"
+        return replace(self._then(rows, f"SELECT * FROM ({tested}) tested{fence}"), guarded=True)
+
+    def explode(self, node: n.Explode, rows: Relation) -> Relation:
+        item, position = self._fresh(node.name), self._fresh("position")
+        template = self._clauses.explode_with_position if node.position or rows.order else self._clauses.explode
+        sql = template.format(table=rows.table, list=rows.columns[node.name], item=item, position=position)
+        columns = {**rows.columns, node.name: item, **({node.position: position} if node.position else {})}
+        order = (*rows.order, OrderColumn(position, t.INT64)) if rows.order else ()
+        return replace(self._then(rows, sql), fields=node.fields, columns=columns, order=order, most_rows=None)
+
+    def aggregate(self, node: n.Aggregate, rows: Relation) -> Relation:
+        rows = self._with_one_zero(rows, node.keys)
+        values = {key: rows.columns[key] for key in node.keys}
+        grouping = f" GROUP BY {', '.join(dict.fromkeys(values.values()))}" if node.keys else ""
+        values |= {name: print_aggregate(call, rows.columns, self._dialect) for name, call in node.calls.items()}
+        columns = {name: self._fresh(name) for name in node.fields}
+        sql = f"SELECT {_aliased((columns[name], values[name]) for name in columns)} FROM {rows.table}{grouping}"
+        grouped = replace(self._then(rows, sql), fields=node.fields, columns=columns, order=(), row_wise=False)
+        return (
+            replace(grouped, size=rows.size and rows.size // 4) if node.keys else replace(grouped, most_rows=1, size=0)
+        )
+
+    def window(self, node: n.Window, rows: Relation) -> Relation:
+        calls = {name: print_window(call, rows.columns, self._dialect) for name, call in node.calls.items()}
+        return replace(self.assign(rows, node.fields, {name: name for name in rows.fields}, calls), row_wise=False)
+
+    def join(self, node: n.Join, left: Relation, right: Relation) -> Relation:
+        on_left = {name: f"l.{identifier}" for name, identifier in left.columns.items()}
+        both = on_left | {name: f"r.{identifier}" for name, identifier in right.columns.items()}
+        equals = "IS NOT DISTINCT FROM" if node.nulls_equal else "="
+        conditions = [f"{both[first]} {equals} {both[second]}" for first, second in node.keys]
+        if node.condition is not None:
+            conditions.append(self._inlined(node.condition, both))
+
+        columns = {name: self._fresh(name) for name in node.fields}
+        selected = [(columns[name], both[name]) for name in columns]
+        # These two only filter the left rows, so their order holds.
+        carried = left.order if node.how in ("semi", "anti") else ()
+        order = tuple(replace(key, identifier=self._fresh("order")) for key in carried)
+        selected += [(new.identifier, f"l.{old.identifier}") for new, old in zip(order, carried, strict=True)]
+
+        sql = (
+            f"SELECT {self._broadcast_hint(node, left, right)}{_aliased(selected)} "
+            f"FROM {left.table} l {_JOINS.get(node.how, 'INNER')} JOIN {right.table} r "
+            f"ON {' AND '.join(conditions) or 'true'}"
+        )
+        return replace(self._combining([left, right], sql, node.fields, columns), order=order)
+
+    def union(self, node: n.Union, branches: Sequence[Relation]) -> Relation:
+        columns = {name: self._fresh(name) for name in node.fields}
+        selects = (
+            f"SELECT {_aliased((columns[name], rows.columns[name]) for name in columns)} FROM {rows.table}"
+            for rows in branches
+        )
+        return self._combining(branches, " UNION ALL ".join(selects), node.fields, columns)
+
+    def sort(self, rows: Relation, keys: Iterable[SortKey]) -> Relation:
+        order: dict[str, OrderColumn] = {}
+        for key in keys:
+            identifier = rows.columns[key.name]
+            order.setdefault(identifier, OrderColumn(identifier, rows.fields[key.name], key.descending))
+        return replace(rows, order=tuple(order.values()), in_order=False)
+
+    def limit(self, node: n.Limit, rows: Relation) -> Relation:
+        rows = _without_ties(rows)
+        offset = f" OFFSET {node.offset}" if node.offset else ""
+        order = f" ORDER BY {rows.order_terms(self._dialect)}" if rows.order else ""
+        sql = f"SELECT * FROM {rows.table} t{order} LIMIT {node.count}{offset}"
+        return replace(self._then(rows, sql), row_wise=False, most_rows=node.count)
+
+    def grouped(self, rows: Relation, keys: Sequence[str], order: Sequence[SortKey]) -> Query:
+        """A query whose partitions hold whole groups, one after another, each in an order without ties."""
+        rows = self._with_one_zero(rows, keys)
+        rows = _without_ties(self.sort(rows, [*map(SortKey, keys), *order]))
+        partition = ", ".join(f"t.{rows.columns[key]}" for key in keys) or "'all'"
+        tail = self._clauses.grouped.format(partition=partition, order=rows.order_terms(self._dialect))
+        return rows.query(self._dialect, tail=tail)
+
+    def _fresh(self, hint: str) -> str:
+        return column_name(hint, next(self._numbers)) + "_"  # no view's column ends so
+
+    def _then(self, rows: Relation, sql: str) -> Relation:
+        return rows.then(f"step_{next(self._numbers)}", sql)
+
+    def _adding(self, rows: Relation, named: Sequence[tuple[str, str]]) -> Relation:
+        return self._then(rows, f"SELECT *, {_aliased(named)} FROM {rows.table}") if named else rows
+
+    def _combining(self, inputs: Sequence[Relation], sql: str, fields: t.Fields, columns: dict[str, str]) -> Relation:
+        sizes = [rows.size for rows in inputs if rows.size is not None]
+        combined = Relation(
+            table="",
+            fields=fields,
+            columns=columns,
+            views=tuple(dict.fromkeys(view for rows in inputs for view in rows.views)),
+            definitions=tuple(dict.fromkeys(definition for rows in inputs for definition in rows.definitions)),
+            guarded=any(rows.guarded for rows in inputs),
+            row_wise=False,
+            size=sum(sizes) if len(sizes) == len(inputs) else None,
+        )
+        return self._then(combined, sql)
+
+    def _with_one_zero(self, rows: Relation, keys: Iterable[str]) -> Relation:
+        """Turn keys of -0.0 into 0.0: the engines group the two together but would show different ones."""
+        zeroed = {
+            key: f"CAST({rows.columns[key]} + 0e0 AS {self._dialect.type(rows.fields[key])})"
+            for key in keys
+            if rows.fields[key] in t.FLOATS
+        }
+        return self.assign(rows, rows.fields, {name: name for name in rows.fields}, zeroed) if zeroed else rows
+
+    def _inlined(self, condition: Expression, columns: dict[str, str]) -> str:
+        """A join's condition has no earlier SELECT in which to name its shared parts."""
+        printed = print_row([condition], columns, self._dialect, lambda hint: f"\0{next(self._numbers)}\0")
+        sql = printed.values[0]
+        for layer in reversed(printed.bindings):
+            for placeholder, part in layer:
+                sql = sql.replace(placeholder, f"({part})")
+        return f"({sql})"
+
+    def _broadcast_hint(self, node: n.Join, left: Relation, right: Relation) -> str:
+        def is_small(rows: Relation) -> bool:
+            return rows.most_rows is not None and rows.most_rows <= _BROADCAST_ROWS
+
+        # Spark cannot broadcast a side whose unmatched rows are kept.
+        for side, rows, kinds in (("right", right, ("left", "semi", "anti")), ("left", left, ("right",))):
+            wanted = node.small == side or (node.small is None and is_small(rows))
+            if wanted and node.how in ("inner", "cross", *kinds):
+                return self._clauses.broadcast.format(side[0])
+        return ""
+
+
+def _aliased(named: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{sql} AS {identifier}" for identifier, sql in named)
+
+
+def _without_ties(rows: Relation) -> Relation:
+    """Extend the order by every other field, so that engines agree on which row comes first."""
+    order = {key.identifier: key for key in rows.order}
+    for name, kind in rows.fields.items():
+        if t.is_orderable(kind):
+            order.setdefault(rows.columns[name], OrderColumn(rows.columns[name], kind))
+    return replace(rows, order=tuple(order.values()))

@@ -1,0 +1,85 @@
+"""Rows that SQL can name, as a chain of common table expressions over views."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tailrace.engines.session import Query, View
+from tailrace.engines.sql.dialect import Dialect
+from tailrace.engines.sql.names import column_names
+from tailrace.engines.sql.ordering import order_term
+from tailrace.plan.nodes import HIDDEN
+from tailrace.plan.types import Fields, Type
+
+
+@dataclass(frozen=True)
+class OrderColumn:
+    identifier: str
+    type: Type
+    descending: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """The SQL for one plan node. `table` may have more columns than `columns` names; the engines drop those."""
+
+    table: str
+    fields: Fields
+    columns: Mapping[str, str]  # each field's identifier
+    views: tuple[View, ...]
+    definitions: tuple[tuple[str, str], ...] = ()
+    order: tuple[OrderColumn, ...] = ()  # owed, not yet applied: whoever reads the rows sorts them
+    in_order: bool = False  # the rows already arrive in `order`, for as long as they are `row_wise`
+    guarded: bool = False  # a guard in `definitions` must see all its rows
+    row_wise: bool = True
+    most_rows: int | None = None
+    size: int | None = None  # roughly, in bytes
+
+    @classmethod
+    def of(cls, view: View) -> Relation:
+        columns = dict(zip(view.fields, column_names(view.fields), strict=True))
+        return cls(view.name, view.fields, columns, (view,), most_rows=view.rows, size=view.size)
+
+    @property
+    def is_stored(self) -> bool:
+        return not self.definitions and self.views[0].rows is not None
+
+    def then(self, name: str, sql: str) -> Relation:
+        return replace(self, table=name, definitions=(*self.definitions, (name, sql)))
+
+    def query(self, dialect: Dialect, *, tail: str | None = None) -> Query:
+        """The whole SELECT, in order unless a `tail` takes the place of ORDER BY."""
+        names = column_names(self.fields)
+        selected = ", ".join(f"{self.columns[field]} AS {name}" for field, name in zip(self.fields, names, strict=True))
+        ordered = tail is None and bool(self.order)
+        must_sort = ordered and not (self.in_order and self.row_wise)
+        ending = f"ORDER BY {self.order_terms(dialect)}" if must_sort else tail or ""
+        chain = ",\n".join(f"{name} AS ({sql})" for name, sql in self.definitions)
+        sql = (f"WITH\n{chain}\n" if chain else "") + f"SELECT {selected} FROM {self.table} t {ending}".rstrip()
+        copied = None if self.definitions or ending else self._copied_fields()
+        return Query(sql, self.fields, self.views, ordered, self.row_wise and not ending, copied)
+
+    def order_terms(self, dialect: Dialect) -> str:
+        return ", ".join(order_term(f"t.{key.identifier}", key.type, key.descending, dialect) for key in self.order)
+
+    def with_order_as_fields(self) -> Relation:
+        """Unordered rows that carry their sort keys, to be stored and then given to `restored`."""
+        present = set(self.columns.values())
+        missing = {f"{HIDDEN}order {key.identifier}": key for key in self.order if key.identifier not in present}
+        fields = self.fields + {name: key.type for name, key in missing.items()}
+        columns = {**self.columns, **{name: key.identifier for name, key in missing.items()}}
+        return replace(self, fields=fields, columns=columns, order=())
+
+    def restored(self, view: View) -> Relation:
+        """This relation, read from the view in which `with_order_as_fields` was stored."""
+        stored, carrying = Relation.of(view), self.with_order_as_fields()
+        moved = {carrying.columns[field]: identifier for field, identifier in stored.columns.items()}
+        order = tuple(replace(key, identifier=moved[key.identifier]) for key in self.order)
+        columns = {field: stored.columns[field] for field in self.fields}
+        return replace(stored, fields=self.fields, columns=columns, order=order)
+
+    def _copied_fields(self) -> tuple[str, ...]:
+        fields = self.views[0].fields
+        by_identifier = dict(zip(column_names(fields), fields, strict=True))
+        return tuple(by_identifier[self.columns[field]] for field in self.fields)

@@ -1,0 +1,26 @@
+"""Named functions from plans to plans that give the same rows, and the order in which they run."""
+
+from collections.abc import Callable, Sequence
+
+from tailrace.plan.nodes import Node
+from tailrace.plan.rewrites.partitions import skip_partitions
+from tailrace.plan.rewrites.pruning import prune_fields
+from tailrace.plan.rewrites.run_options import apply_check_level, apply_default_trap
+from tailrace.settings import Settings
+
+# Whether a node has been rewritten already; it and all that feeds it are then left alone.
+Settled = Callable[[Node], bool]
+Rewrite = Callable[[Sequence[Node], Settled], list[Node]]
+
+
+def prepare(
+    roots: Sequence[Node], settled: Settled, settings: Settings, shortcuts: Sequence[Rewrite] = ()
+) -> list[Node]:
+    """Rewrite plans for one run. `shortcuts` are an engine's own rewrites."""
+    roots = apply_check_level(roots, settled, settings.checks)
+    roots = apply_default_trap(roots, settled, settings.get("tailrace.trap"))
+    roots = skip_partitions(roots, settled)
+    roots = prune_fields(roots, settled)
+    for shortcut in shortcuts:
+        roots = shortcut(roots, settled)
+    return roots
