@@ -1,0 +1,67 @@
+"""Timing whole processes side by side."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+WORK = Path(os.environ.get("TAILRACE_BENCH_DIR", HERE.parent / "build" / "bench"))  # inputs stay here between runs
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_mb: float  # of the largest process that was waited for; Spark's JVM is not one
+
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
+
+
+def python(*arguments):
+    return [sys.executable, *map(str, arguments)]
+
+
+def tailrace(*arguments):
+    return python("-m", "tailrace", *arguments)
+
+
+def time_once(command):
+    # Users' installs have their bytecode cached.
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            sys.exit(f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}")
+    return Timing(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
+
+
+def compare(commands, runs=3):
+    """Run named commands in turn, `runs` times over, and give each one's median time and memory."""
+    rounds = [{name: time_once(command) for name, command in commands.items()} for _ in range(runs)]
+    return {
+        name: Timing(
+            statistics.median(each[name].seconds for each in rounds),
+            statistics.median(each[name].peak_mb for each in rounds),
+        )
+        for name in commands
+    }
+
+
+def report(work, timings, ours="tailrace"):
+    """Print one line: our time, the fastest peer's, and how many times faster we are."""
+    peers = {name: timing for name, timing in timings.items() if name != ours}
+    fastest, *others = sorted(peers, key=lambda name: peers[name].seconds)
+    speed = peers[fastest].seconds / timings[ours].seconds
+    rest = "".join(f"; {name} {peers[name].seconds:.2f} s" for name in others)
+    print(f"{work:34} {speed:5.2f}x   {ours} {timings[ours]}; {fastest} {peers[fastest]}{rest}", flush=True)
+    return speed
