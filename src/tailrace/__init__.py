@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tailrace.dsl.aggregates import count as count
     from tailrace.dsl.grouping import Grouped as Grouped
     from tailrace.dsl.iterate import iterate as iterate
     from tailrace.dsl.pipe import Pipe as Pipe
@@ -16,6 +17,14 @@ if TYPE_CHECKING:
     from tailrace.dsl.sink import Sink as Sink
     from tailrace.dsl.sources import read as read
     from tailrace.dsl.sources import table as table
+    from tailrace.dsl.sql import expr as expr
+    from tailrace.dsl.sql import sql as sql
+    from tailrace.dsl.windows import cume_dist as cume_dist
+    from tailrace.dsl.windows import dense_rank as dense_rank
+    from tailrace.dsl.windows import ntile as ntile
+    from tailrace.dsl.windows import percent_rank as percent_rank
+    from tailrace.dsl.windows import rank as rank
+    from tailrace.dsl.windows import row_number as row_number
     from tailrace.engines.local.engine import LocalEngine as LocalEngine
     from tailrace.engines.session import Engine as Engine
     from tailrace.errors import EngineError as EngineError
@@ -43,6 +52,9 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
 _EXPORTS = {
+    "dsl.aggregates": ("count",),
+    "dsl.windows": ("cume_dist", "dense_rank", "ntile", "percent_rank", "rank", "row_number"),
+    "dsl.sql": ("expr", "sql"),
     "dsl.pipe": ("Pipe",),
     "dsl.grouping": ("Grouped",),
     "dsl.sink": ("Sink",),

@@ -151,6 +151,15 @@ def shape_of(call: WindowCall) -> Shape:
     return shape
 
 
+def partitioned(call: Expression, keys: tuple[Expression, ...]) -> Expression:
+    """Split a call's partitions further, by more keys."""
+    assert isinstance(call, WindowCall)
+    shape = shape_of(call)
+    arguments = (*call.arguments[: shape.own], *keys, *call.arguments[shape.own :])
+    shape = replace(shape, partition=shape.partition + len(keys))
+    return replace(call, arguments=arguments, options=(shape, *call.options[1:]))
+
+
 def settled(call: WindowCall, fields: Fields) -> WindowCall:
     """Extend the order by the row's other fields, if the result would depend on which of two tied rows is first."""
     shape = shape_of(call)
