@@ -33,7 +33,10 @@ if TYPE_CHECKING:
     from tailrace.errors import RowError as RowError
     from tailrace.errors import SourceError as SourceError
     from tailrace.errors import TailraceError as TailraceError
+    from tailrace.graph.graph import Graph as Graph
+    from tailrace.graph.shape import UnknownVertex as UnknownVertex
     from tailrace.errors import UsageError as UsageError
+    from tailrace.plan.runtime import BadLine as BadLine
     from tailrace.plan.steps import Trap as Trap
     from tailrace.plan.types import Fields as Fields
     from tailrace.report.extras import Report as Report
@@ -47,11 +50,20 @@ if TYPE_CHECKING:
     from tailrace.run.statistics import FlowStatistics as FlowStatistics
     from tailrace.run.statistics import Statistics as Statistics
     from tailrace.schemes.avro import Avro as Avro
+    from tailrace.schemes.delimited import Delimited as Delimited
+    from tailrace.schemes.jsonlines import JsonLines as JsonLines
+    from tailrace.schemes.parquet import Parquet as Parquet
+    from tailrace.schemes.scheme import Scheme as Scheme
+    from tailrace.schemes.scheme import Split as Split
     from tailrace.schemes.sequencefile import SequenceFile as SequenceFile
+    from tailrace.schemes.tap import Tap as Tap
+    from tailrace.schemes.textline import TextLine as TextLine
     from tailrace.settings import Settings as Settings
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
 _EXPORTS = {
+    "graph.graph": ("Graph",),
+    "graph.shape": ("UnknownVertex",),
     "dsl.aggregates": ("count",),
     "dsl.windows": ("cume_dist", "dense_rank", "ntile", "percent_rank", "rank", "row_number"),
     "dsl.sql": ("expr", "sql"),
@@ -65,6 +77,13 @@ _EXPORTS = {
     "dsl.selectors": ("ALL", "all_but", "dedup_fields", "difference_fields"),
     "engines.local.engine": ("LocalEngine",),
     "engines.session": ("Engine",),
+    "plan.runtime": ("BadLine",),
+    "schemes.delimited": ("Delimited",),
+    "schemes.jsonlines": ("JsonLines",),
+    "schemes.parquet": ("Parquet",),
+    "schemes.scheme": ("Scheme", "Split"),
+    "schemes.tap": ("Tap",),
+    "schemes.textline": ("TextLine",),
     "plan.steps": ("Trap",),
     "plan.types": ("Fields",),
     "report.extras": ("Report",),

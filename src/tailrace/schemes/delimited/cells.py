@@ -1,0 +1,254 @@
+"""Finding the records and cells in a block of delimited text.
+
+A quote opens a value only at the start of a cell, and must close at the end of one. A record that breaks this rule
+is malformed, and takes up its first line alone: one stray quote never swallows the lines after it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.schemes.scheme import Split
+from tailrace.schemes.text.arrays import Mask, Positions, from_numpy, may_hold, slices
+from tailrace.schemes.text.blocks import CR, LF, Block, blocks, line_start, mark_line_ends, next_starts
+
+MAX_QUOTED_BYTES = 8 << 20  # of a record that runs over several lines
+
+_NONE: Positions = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Syntax:
+    sep: bytes
+    quote: bytes = b""
+    comment: bytes = b""
+
+    @cached_property
+    def cell(self) -> re.Pattern[bytes]:
+        """A quoted value (group 1) or a bare one, then a separator (group 2) or the end of the line."""
+        quote, sep = re.escape(self.quote), re.escape(self.sep)
+        bare = rb"[^%b\r\n]*+" % sep if len(self.sep) == 1 else rb"(?:(?!%b)[^\r\n])*+" % sep
+        return re.compile(rb"(?:(%b%b%b)|(?!%b)%b)(?:(%b)|(?=[\r\n]))" % (quote, self._inside, quote, quote, bare, sep))
+
+    @cached_property
+    def unclosed(self) -> re.Pattern[bytes]:
+        return re.compile(re.escape(self.quote) + self._inside + rb"\Z")
+
+    @property
+    def _inside(self) -> bytes:
+        quote = re.escape(self.quote)
+        return rb"(?:[^%b]++|%b%b)*+" % (quote, quote, quote)
+
+    def record_start(self, stream: pa.NativeFile, position: int) -> int:
+        """The first start of a line, at or after a position, that cannot be inside a quoted value.
+
+        It cannot be if the next quote that is not doubled is not at the end of a cell, or is too far away.
+        """
+        while True:
+            position = line_start(stream, position)
+            closed = self._closing_quote(stream, position) if self.quote else None
+            if closed is None:
+                return position
+            position += closed
+
+    def _closing_quote(self, stream: pa.NativeFile, position: int) -> int | None:
+        lone_quote, size = re.compile(self._inside + re.escape(self.quote)), 64 << 10
+        while True:
+            window = stream.read_at(size, position)
+            found = lone_quote.match(window) if self.quote in window else None
+            last = len(window) < size or size > MAX_QUOTED_BYTES
+            if found and (last or found.end() + len(self.sep) < size):
+                ends_cell = window.startswith((self.sep, b"\r", b"\n"), found.end()) or found.end() == len(window)
+                return found.end() if ends_cell else None
+            if last:
+                return None
+            size = min(16 * size, MAX_QUOTED_BYTES + 1)
+
+
+@dataclass(frozen=True)
+class Records:
+    """The records of a block, blank lines and comments among them."""
+
+    block: Block
+    syntax: Syntax
+    starts: Positions
+    first: Positions  # the index in `cell_ends` of each record's first cell
+    widths: Positions
+    cell_ends: Positions
+    malformed: Positions  # indices of records
+
+    @cached_property
+    def ends(self) -> Positions:
+        return self.cell_ends.take(self.first + self.widths - 1)
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return np.frombuffer(self.block.data, np.uint8)
+
+    @cached_property
+    def has_quotes(self) -> bool:
+        return bool(self.syntax.quote) and self.syntax.quote in self.block.data
+
+    def comments(self) -> Mask:
+        return self._start_with(self.syntax.comment, self.starts, self.ends)
+
+    def is_blank(self, record: int) -> bool:
+        return bool(self.widths[record] == 1) and not self.block.data[self.starts[record] : self.ends[record]].strip()
+
+    def cells(self, record: int) -> list[str]:
+        """One record's values."""
+        ends = self.cell_ends[self.first[record] :][: self.widths[record]].tolist()
+        starts = [self.starts[record], *(end + len(self.syntax.sep) for end in ends[:-1])]
+        cells = [self.block.data[start:end] for start, end in zip(starts, ends, strict=True)]
+        if (quote := self.syntax.quote) and record not in self.malformed:
+            cells = [cell[1:-1].replace(2 * quote, quote) if cell.startswith(quote) else cell for cell in cells]
+        return [cell.decode(errors="backslashreplace") for cell in cells]
+
+    def only(self, kept: Mask) -> Records:
+        """Some of the records, none of them malformed."""
+        starts, first, widths = self.starts[kept], self.first[kept], self.widths[kept]
+        return Records(self.block, self.syntax, starts, first, widths, self.cell_ends, _NONE)
+
+    def bounds(self, position: int) -> tuple[Positions, Positions]:
+        """Where one cell of every record starts and ends."""
+        ends = self.cell_ends[position:].take(self.first)
+        if not position:
+            return self.starts, ends
+        return self.cell_ends[position - 1 :].take(self.first) + len(self.syntax.sep), ends
+
+    def column(self, position: int, null: bytes | None, *, keep_empty: bool = True) -> pa.Array:
+        """One cell of every record, as text. A cell that is `null` without quotes is null."""
+        starts, ends = self.bounds(position)
+        absent = np.zeros(len(starts), np.bool_) if null is None else ends - starts == len(null)
+        if null and absent.any():
+            absent &= self._start_with(null, starts, ends)
+        if quoted_somewhere := self.has_quotes and (quoted := self.codes.take(starts) == self.syntax.quote[0]).any():
+            starts, ends = starts + quoted, ends - quoted
+        if not keep_empty:
+            absent |= starts == ends
+        texts = slices(self.block.data, starts, ends, ~absent if absent.any() else None)
+        return self._undoubled(texts, quoted) if quoted_somewhere else texts
+
+    def _undoubled(self, texts: pa.Array, quoted: Mask) -> pa.Array:
+        quote = self.syntax.quote.decode()
+        if not may_hold(texts, quote):
+            return texts
+        return pc.if_else(from_numpy(quoted), pc.replace_substring(texts, 2 * quote, quote), texts)
+
+    def _start_with(self, prefix: bytes, starts: Positions, ends: Positions) -> Mask:
+        matches: Mask = ends - starts >= len(prefix)
+        for index, code in enumerate(prefix):
+            matches &= self.codes.take(starts + index, mode="clip") == code
+        return matches
+
+
+def records(split: Split, syntax: Syntax, encoding: str, size: int = 0) -> Iterator[Records]:
+    """The records of a split, block by block."""
+    pending = None
+    for block in blocks(split, encoding, syntax.record_start, size):
+        whole = Block(pending.data + block.data, pending.offset) if pending else block
+        found, pending = find_records(whole, syntax, more=True)
+        if found:
+            yield found
+    if pending and (found := find_records(pending, syntax, more=False)[0]):
+        yield found
+
+
+def find_records(block: Block, syntax: Syntax, *, more: bool) -> tuple[Records | None, Block | None]:
+    """A block's records and, if `more` text may follow, the record that the block leaves open."""
+    quoted = _Quoted(_NONE, _NONE, len(block.data))
+    if syntax.quote and syntax.quote in block.data:
+        quoted = _paired_quotes(block.data, syntax, more) or _scanned_quotes(block.data, syntax, more)
+    data, rest = block.data[: quoted.complete], block.data[quoted.complete :]
+    pending = Block(rest, block.offset + len(data)) if rest else None
+    if not data:
+        return None, pending
+
+    codes = np.frombuffer(data, np.uint8)
+    marks = mark_line_ends(data, codes == LF)
+    if len(quoted.edges):
+        outside = np.repeat(
+            np.arange(len(quoted.edges) + 1) % 2 == 0, np.diff(quoted.edges, prepend=0, append=len(data))
+        )
+        marks = (marks | _separators(data, syntax.sep)) & outside
+    else:
+        marks |= _separators(data, syntax.sep)
+    cell_ends = np.flatnonzero(marks)
+    last = np.flatnonzero(codes.take(cell_ends) != syntax.sep[0])
+    first = np.zeros_like(last)
+    np.add(last[:-1], 1, out=first[1:])
+    starts = next_starts(data, cell_ends.take(last))
+    malformed = starts.searchsorted(quoted.malformed)
+    return Records(Block(data, block.offset), syntax, starts, first, last - first + 1, cell_ends, malformed), pending
+
+
+def _separators(data: bytes, sep: bytes) -> Mask:
+    if len(sep) == 1:
+        return np.frombuffer(data, np.uint8) == sep[0]  # type: ignore[no-any-return]
+    marks = np.zeros(len(data), np.bool_)
+    marks[[found.start() for found in re.finditer(re.escape(sep), data)]] = True
+    return marks
+
+
+@dataclass(frozen=True)
+class _Quoted:
+    edges: Positions  # where quoted text starts and ends, by turns
+    malformed: Positions  # where malformed records start
+    complete: int  # where the last whole record ends
+
+
+def _paired_quotes(data: bytes, syntax: Syntax, more: bool) -> _Quoted | None:
+    """Take quotes to open and close by turns, if each is then where such a quote may be."""
+    if len(syntax.sep) > 1 or (syntax.comment and syntax.comment in data):
+        return None
+    codes = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(codes == syntax.quote[0])
+    beside = np.concatenate([codes.take(quotes[0::2] - 1), codes.take(quotes[1::2] + 1)])  # data ends in a line end
+    if not ((beside == syntax.sep[0]) | (beside == LF) | (beside == CR) | (beside == syntax.quote[0])).all():
+        return None
+    complete = len(data)
+    while len(quotes) % 2:  # back to the last line end that is outside quotes
+        complete = _start_of_line(data, int(quotes[-1]))
+        quotes = quotes[: quotes.searchsorted(complete)]
+    may_wait = more and len(data) - complete <= MAX_QUOTED_BYTES
+    return _Quoted(quotes, _NONE, complete) if complete == len(data) or may_wait else None
+
+
+def _scanned_quotes(data: bytes, syntax: Syntax, more: bool) -> _Quoted:
+    """Read each record that holds a quote cell by cell."""
+    edges: list[int] = []
+    malformed: list[int] = []
+    position, complete = 0, len(data)
+    while (quote := data.find(syntax.quote, position)) >= 0:
+        start = position = _start_of_line(data, quote, position)
+        if not (syntax.comment and data.startswith(syntax.comment, start)):
+            found: list[int] = []
+            while cell := syntax.cell.match(data, position):
+                found += cell.span(1) if cell[1] else ()
+                position = cell.end()
+                if not cell[2]:
+                    break
+            if cell:
+                edges += found
+                continue
+            if more and len(data) - start <= MAX_QUOTED_BYTES and syntax.unclosed.match(data, position):
+                complete = start
+                break
+            malformed.append(start)
+        position = _REST_OF_LINE.match(data, start).end()  # type: ignore[union-attr]
+    return _Quoted(np.array(edges, np.int64), np.array(malformed, np.int64), complete)
+
+
+_REST_OF_LINE = re.compile(rb"[^\r\n]*")
+
+
+def _start_of_line(data: bytes, position: int, earliest: int = 0) -> int:
+    last_lf = data.rfind(LF, earliest, position)
+    return max(last_lf, data.rfind(CR, max(last_lf, earliest), position)) + 1

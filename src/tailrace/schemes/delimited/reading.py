@@ -1,0 +1,131 @@
+"""From records to batches and bad lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import tee
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.plan import types as t
+from tailrace.plan.runtime import BadLine
+from tailrace.schemes.delimited.cells import Records, Syntax, records
+from tailrace.schemes.delimited.layout import Layout, find_layout
+from tailrace.schemes.scheme import Split, make_batch
+from tailrace.schemes.text.arrays import from_numpy, where_true
+from tailrace.schemes.text.blocks import NOT_TEXT, Rejects
+from tailrace.schemes.text.parsing import padded_numbers, parse, shortened, with_point
+
+if TYPE_CHECKING:
+    from tailrace.schemes.delimited.scheme import Delimited
+
+_HEAD_BYTES = 32 << 10
+_MALFORMED = "a quote opens a value but does not close at its end; if quotes are data here, declare quote=None"
+_LATE_QUOTES = """a value is quoted, unlike those in the first rows; declare quote='"', or quote=None if it is data"""
+SPREADSHEET_QUOTING = r'\A(?:""|"[^"]*(?:""[^"]*)+")\z'  # unlike "Heroes", hardly ever meant as data
+
+
+def syntax_of(scheme: Delimited) -> Syntax:
+    return Syntax((scheme.sep or "").encode(), (scheme.quote or "").encode(), (scheme.comment or "").encode())
+
+
+def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
+    syntax = syntax_of(scheme)
+    found = records(split, syntax, scheme.encoding)
+    if split.start or split.end is not None:
+        layout = find_layout(scheme, split.file, records(Split(split.file), syntax, scheme.encoding, _HEAD_BYTES))
+    else:
+        found, head = tee(found)
+        layout = find_layout(scheme, split.file, head)
+        del head  # which would otherwise hold on to every block
+    rejects = Rejects(split.file, scheme.encoding)
+    for block in found:
+        rows, faults = well_formed(scheme, block, layout)
+        batch, wrong = _convert(scheme, rows, layout, columns)
+        faults |= {int(block.starts.searchsorted(rows.starts[row])): reason for row, reason in wrong.items()}
+        for index in sorted(faults):
+            yield rejects.line(block.block, block.starts[index], block.ends[index], faults[index])
+        yield batch
+
+
+def well_formed(scheme: Delimited, block: Records, layout: Layout) -> tuple[Records, dict[int, str]]:
+    """The records that are rows of the right width, and what is wrong with each other one that should be."""
+    wanted = block.starts >= layout.start - block.block.offset
+    if scheme.comment:
+        wanted &= ~block.comments()
+    faults = {
+        index: _wrong_width(scheme, block, index, layout.width)
+        for index in np.flatnonzero(block.widths != layout.width).tolist()
+        if not block.is_blank(index)
+    }
+    faults |= dict.fromkeys(block.malformed.tolist(), _MALFORMED)
+    faults |= dict.fromkeys(block.block.undecodable(block.starts, block.ends), NOT_TEXT.format(scheme.encoding))
+    faults = {index: reason for index, reason in faults.items() if wanted[index]}
+    wanted &= block.widths == layout.width
+    wanted[list(faults)] = False
+    return block if wanted.all() else block.only(wanted), faults
+
+
+def _wrong_width(scheme: Delimited, block: Records, index: int, width: int) -> str:
+    count, raw = int(block.widths[index]), block.block.data[block.starts[index] : block.ends[index]]
+    reason = f"{count} field{'s' * (count != 1)}, {width} expected"
+    if b"\0" in raw:
+        return f"{reason}; {NOT_TEXT.format(scheme.encoding)}"
+    if raw.startswith(b"#"):
+        return f'{reason}; if it is a comment, declare comment="#"'
+    if "quote" in scheme.guessed and b'"' in raw:
+        return f"""{reason}; if its values are quoted, declare quote='"'"""
+    return f"{reason} with sep={scheme.sep!r}" if count == 1 else reason
+
+
+def _convert(
+    scheme: Delimited, rows: Records, layout: Layout, columns: Sequence[str]
+) -> tuple[pa.RecordBatch, dict[int, str]]:
+    """Every field is checked, wanted or not, so that what is bad does not depend on the plan."""
+    null = None if scheme.null is None else scheme.null.encode()
+    late_quotes = "quote" in scheme.guessed and b'"' in rows.block.data
+    values: dict[str, pa.Array] = {}
+    wrong: dict[int, str] = {}
+    for (name, kind), position in zip((scheme.fields or {}).items(), layout.positions, strict=True):
+        is_text = kind in (t.TEXT, t.BYTES)
+        if is_text and name not in columns and not late_quotes:
+            continue
+        texts = rows.column(position, null, keep_empty=is_text)
+        values[name], failed = _parsed(scheme, texts, name, kind)
+        wrong = {row: _wrong_value(scheme, texts[row].as_py(), name, kind) for row in failed} | wrong
+        if late_quotes:
+            wrong |= dict.fromkeys(
+                where_true(pc.match_substring_regex(texts, SPREADSHEET_QUOTING)).tolist(), _LATE_QUOTES
+            )
+    arrays = [values[name] for name in columns]
+    if wrong:
+        kept = np.ones(len(rows.starts), np.bool_)
+        kept[list(wrong)] = False
+        arrays = [array.filter(from_numpy(kept)) for array in arrays]
+    return make_batch(arrays, columns, len(rows.starts) - len(wrong)), wrong
+
+
+def _parsed(scheme: Delimited, texts: pa.Array, name: str, kind: t.Type) -> tuple[pa.Array, list[int]]:
+    if kind in t.FLOATS or isinstance(kind, t.Decimal):
+        texts = with_point(texts, scheme.decimal or ".")
+    values, failed = parse(texts, kind, scheme.format_of(name, kind))
+    if "fields" in scheme.guessed and kind in (t.INT64, t.FLOAT64):
+        failed += padded_numbers(texts)
+    return values, failed
+
+
+def _wrong_value(scheme: Delimited, text: str, name: str, kind: t.Type) -> str:
+    spelling = scheme.format_of(name, kind)
+    reason = f'"{shortened(text)}" in the field "{name}" is not {kind}' + (
+        f' in the format "{spelling}"' if spelling else ""
+    )
+    if "fields" in scheme.guessed:
+        return f"{reason} as the first rows are; declare the fields' types, or null= if it marks a null"
+    if kind in (t.DATE, t.TIMESTAMP, t.INSTANT) and not spelling:
+        return f"{reason}; declare date_format= if it is spelled another way"
+    if "," in text and kind not in t.INTEGERS and scheme.decimal is None:
+        return f'{reason}; declare decimal="," if that is its decimal mark'
+    return reason

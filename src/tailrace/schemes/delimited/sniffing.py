@@ -1,0 +1,221 @@
+"""Settling what was not declared, from the first rows.
+
+DuckDB's sniffer finds the separator and whether there is a header. It would also drop leading rows that do not fit
+and read `1.10` or `0x1F` as it sees fit, so titles, quoting and types are judged here, by what the reader will do.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.errors import PlanError, SourceError
+from tailrace.plan import types as t
+from tailrace.schemes.delimited.cells import Records, Syntax, find_records, records
+from tailrace.schemes.delimited.layout import (
+    MAX_TITLE_ROWS,
+    Row,
+    column_names,
+    find_layout,
+    leading_rows,
+)
+from tailrace.schemes.delimited.reading import syntax_of, well_formed
+from tailrace.schemes.delimited.scheme import AUTO, Delimited
+from tailrace.schemes.scheme import Split
+from tailrace.schemes.text.blocks import NOT_TEXT, Block
+from tailrace.schemes.text.guessing import fits, guess_date_format, guess_type, type_of_format
+from tailrace.schemes.text.samples import MAX_COLUMNS, SAMPLE_BYTES, samples
+from tailrace.storage.files import File, reading
+
+_SNIFFED_BYTES = 64 << 10
+
+
+@dataclass(frozen=True)
+class _Sniffed:
+    sep: str
+    header: bool
+
+
+def settle_syntax(scheme: Delimited, files: Sequence[File]) -> Delimited:
+    """Settle the separator and the quote."""
+    if scheme.sep is not None and scheme.quote != AUTO:
+        return scheme
+    starts = [block for _, block in samples(files, scheme.encoding, scheme.skip or 0)]
+    if scheme.sep is None:
+        scheme = scheme.replace(sep=_sniff(scheme, starts[0]).sep if starts else scheme.usual_sep)
+    return _with_quote(scheme, starts)
+
+
+def settle_fields(scheme: Delimited, files: Sequence[File]) -> Delimited:
+    """Settle everything, the fields included."""
+    starts = samples(files, scheme.encoding, scheme.skip or 0)
+    if not starts:
+        raise SourceError(f"{files[0].name} is empty, so there is nothing to take the fields from; declare them")
+    file, sample = starts[0]
+    declared = scheme.sep is not None and scheme.header is not None
+    sniffed = _Sniffed(scheme.sep or "", bool(scheme.header)) if declared else _sniff(scheme, sample)
+    scheme = _with_quote(scheme.replace(sep=sniffed.sep), [block for _, block in starts])
+    rows = _rows(sample, syntax_of(scheme))
+    if not rows:
+        raise SourceError(f"{file.name} has no row to take the fields from; declare them")
+    title = _title_length(rows) if scheme.skip is None and scheme.header is not False else 0
+    header = (sniffed.header or title > 0) if scheme.header is None else scheme.header
+    if not rows[title].decodable or "\0" in "".join(rows[title].cells):
+        raise SourceError(f"cannot read the first row of {file.name}: {NOT_TEXT.format(scheme.encoding)}")
+    width = len(rows[title].cells) if header else _usual_width(rows)
+    if width > MAX_COLUMNS:
+        raise SourceError(f"{file.name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}")
+    names = column_names(rows[title].cells if header else [""] * width)
+    fields = t.Fields(dict.fromkeys(names, t.TEXT))
+    scheme = scheme.replace(fields=fields, header=header, guessed=(*scheme.guessed, "fields"))
+    return _with_types(scheme, [file for file, _ in starts])
+
+
+def _records(sample: Block, syntax: Syntax) -> Records | None:
+    """A sample that is a whole file has no record still open."""
+    return find_records(sample, syntax, more=len(sample.data) >= SAMPLE_BYTES)[0]
+
+
+def _rows(sample: Block, syntax: Syntax) -> list[Row]:
+    found = _records(sample, syntax)
+    return list(islice(leading_rows([found] if found else [], 0), 4 * MAX_TITLE_ROWS))
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    counts = Counter(len(row.cells) for row in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=1)
+
+
+def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
+    # Commas are common in tab-separated values, and tabs are not in comma-separated ones.
+    sep = scheme.sep or ("\t" if scheme.usual_sep == "\t" and b"\t" in sample.data else None)
+    sniffed = _call_sniffer(scheme, sample, sep)
+    if sep is None and sniffed.sep != scheme.usual_sep:
+        rows = _rows(sample, Syntax(sniffed.sep.encode(), b'"', (scheme.comment or "").encode()))
+        widths = [len(row.cells) for row in rows]
+        usual = _usual_width(rows)
+        if usual == 1 or (widths[0] == 1 and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
+            return _Sniffed(scheme.usual_sep, sniffed.header)  # one column, some of whose values hold the other
+    return sniffed
+
+
+def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed:
+    import duckdb
+
+    text = sample.data[: sample.data.find(b"\n", _SNIFFED_BYTES) + 1 or None].decode(errors="replace")
+    quote = '"' if scheme.quote == AUTO else scheme.quote or ""
+    options = {"quote": quote, "escape": quote, "comment": "", "ignore_errors": True}
+    options |= {"delim": sep} if sep else {}
+    options |= {"nullstr": scheme.null} if scheme.null else {}
+    lines = (line for line in re.split(r"[\r\n]+", text) if not (scheme.comment and line.startswith(scheme.comment)))
+    query = f"SELECT Delimiter, HasHeader FROM sniff_csv(?, {', '.join(f'{name} = ?' for name in options)})"
+    settings = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=settings) as connection:
+        path = os.path.join(folder, "sample.csv")
+        with open(path, "w", encoding="utf-8") as copy:
+            copy.write("\n".join(lines))
+        try:
+            found, header = connection.execute(query, [path, *options.values()]).fetchall()[0]
+        except duckdb.Error:  # the reader will say what is wrong with each row
+            found, header = scheme.usual_sep, True
+    return _Sniffed(sep or found, header)
+
+
+def _with_quote(scheme: Delimited, starts: Sequence[Block]) -> Delimited:
+    if scheme.quote != AUTO:
+        return scheme
+    quoting = scheme.replace(quote='"')
+    if scheme.sep != "\t":
+        return quoting
+    verdicts = {_is_quoted(sample, syntax_of(quoting)) for sample in starts if b'"' in sample.data}
+    if False in verdicts:
+        return scheme.replace(quote=None)
+    return quoting if True in verdicts else scheme.replace(quote=None, guessed=(*scheme.guessed, "quote"))
+
+
+def _is_quoted(sample: Block, syntax: Syntax) -> bool | None:
+    """Whether tab-separated text is quoted as a spreadsheet does it, or None if nothing shows it either way."""
+    found, bare = _records(sample, syntax), _records(sample, Syntax(syntax.sep, b"", syntax.comment))
+    if not found or not bare or len(found.malformed):
+        return False
+    rows = [
+        (found.block.data[start:end]) for start, end in zip(found.starts.tolist(), found.ends.tolist(), strict=True)
+    ]
+    quoted = [cell[1] for row in rows if b'"' in row for cell in syntax.cell.finditer(row + b"\n") if cell[1]]
+    if not quoted:
+        return None
+    if any(b"\t" in cell or b"\n" in cell for cell in quoted):  # unless two stray quotes only seem to pair up
+        return len(set(bare.widths[bare.starts < bare.ends].tolist())) > 1
+    if any(cell == b'""' or b'"' in cell[1:-1] for cell in quoted):
+        return True
+    if sum(map(len, quoted)) and sample.data.count(b'"') > 2 * len(quoted) + len(sample.data) - len(found.block.data):
+        return False  # a spreadsheet would have quoted the values with these
+    return (
+        all(b"," in cell for cell in quoted)
+        or 10 * sum(b'"' in row for row in rows[1:] or rows) >= 9 * (len(rows) - 1)
+        or (rows[0].startswith(b'"')
+        and len(quoted) >= found.widths[0] > 1)
+    )
+
+
+def _title_length(rows: Sequence[Row]) -> int:
+    """How many rows come before the header, if they are too empty to be data and it is full of names."""
+    width = _usual_width(rows[-len(rows) // 2 :])
+    for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+        alone = row.filled <= bool(row.cells[0].strip()) or (row.cells[0].startswith("#") and len(row.cells) != width)
+        if width > 1 and (alone or (len(row.cells) < width and 2 * row.filled <= width)):
+            continue
+        names = all(cell.strip() and not re.fullmatch(r"[\d\s.,:/+-]+", cell) for cell in row.cells[1:])
+        return index if names and len(row.cells) == width and not row.cells[0].strip().isdigit() else 0
+    return 0
+
+
+def _with_types(scheme: Delimited, files: Sequence[File]) -> Delimited:
+    fields = scheme.fields or t.Fields()
+    formats = scheme.date_format if isinstance(scheme.date_format, dict) else {}
+    fields.pick(formats)
+    columns = _sample_columns(scheme, files)
+    decimal = scheme.decimal or _decimal_mark(scheme, columns)
+    kinds, formats = {}, dict(formats)
+    for name, texts in columns.items():
+        kinds[name] = guess_type(texts, decimal=decimal)
+        if isinstance(scheme.date_format, str) and fits(texts, scheme.date_format):
+            formats[name] = scheme.date_format
+        elif name not in formats and kinds[name] == t.TEXT and (spelling := guess_date_format(texts, name)):
+            formats[name] = spelling
+    kinds |= {name: type_of_format(spelling) for name, spelling in formats.items()}
+    return scheme.replace(fields=t.Fields(kinds), date_format=formats or None, decimal=decimal)
+
+
+def _sample_columns(scheme: Delimited, files: Sequence[File]) -> dict[str, pa.Array]:
+    pieces: dict[str, list[pa.Array]] = {name: [pa.nulls(0, pa.string())] for name in scheme.fields or ()}
+    null = (scheme.null or "").encode()
+    for file in files:
+        with reading(file.name):
+            for found in islice(records(Split(file), syntax_of(scheme), scheme.encoding), 1):
+                layout = find_layout(scheme, file, [found])
+                rows = well_formed(scheme, found, layout)[0]
+                for name, position in zip(pieces, layout.positions, strict=True):
+                    pieces[name].append(rows.column(position, null, keep_empty=False))
+    return {name: pa.concat_arrays(arrays) for name, arrays in pieces.items()}
+
+
+def _decimal_mark(scheme: Delimited, columns: dict[str, pa.Array]) -> str:
+    """A comma, if semicolons separate the cells and a column has numbers with one that cannot group thousands."""
+    if scheme.sep != ";" or any(guess_type(texts) == t.FLOAT64 for texts in columns.values()):
+        return "."
+    with_commas = {name: texts for name, texts in columns.items() if guess_type(texts, decimal=",") == t.FLOAT64}
+    for texts in with_commas.values():
+        if pc.match_substring_regex(texts, r"\A-?(?:[1-9]\d{0,2},\d{3}|\d+)\z").false_count:
+            return ","
+    for name in with_commas:
+        raise PlanError(f'the commas in the field "{name}" may mark decimals or thousands. Declare decimal="," or "."')
+    return "."

@@ -1,0 +1,3 @@
+"""A JSON object on each line."""
+
+from tailrace.schemes.jsonlines.scheme import JsonLines as JsonLines

@@ -1,0 +1,76 @@
+"""Values as JSON, a column at a time."""
+
+from __future__ import annotations
+
+import base64
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.plan import types as t
+from tailrace.schemes.text.arrays import contents, from_numpy, may_hold, offsets_of, patched, text_array, text_scalar
+from tailrace.schemes.text.formatting import to_text
+from tailrace.schemes.text.writing import concatenate
+
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}  # the backslash must go first
+_NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
+
+
+def objects(columns: pa.RecordBatch | dict[str, pa.Array], fields: t.Fields, after: str = "") -> pa.Array:
+    pieces: list[pa.Array | str] = []
+    for name, kind in fields.items():
+        pieces += [f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:", _json(columns[name], kind)]
+    return concatenate(*pieces, "}" + after)
+
+
+def _json(values: pa.Array, kind: t.Type) -> pa.Array:
+    match kind:
+        case t.List(item):
+            texts = _enclosed("[]", values, _json(_children(values), item))
+        case t.Map(key, value):
+            keys, items = _children(values).flatten()
+            names = _strings(_spelled(keys, key))
+            texts = _enclosed("{}", values, concatenate(names, ":", _json(items, value)))
+        case t.Record(fields):
+            texts = objects(dict(zip(fields, values.flatten(), strict=True)), fields)
+        case _:
+            texts = _scalars(values, kind)
+    return pc.if_else(values.is_valid(), texts, text_scalar("null")) if values.null_count else texts
+
+
+def _children(lists: pa.Array) -> pa.Array:
+    if not len(lists):
+        return lists.values[:0]
+    offsets = offsets_of(lists)
+    return lists.values[int(offsets[0]) : int(offsets[-1])]
+
+
+def _enclosed(brackets: str, lists: pa.Array, items: pa.Array) -> pa.Array:
+    offsets = offsets_of(lists) if len(lists) else np.zeros(1, np.int32)
+    joined = pc.binary_join(pa.ListArray.from_arrays(from_numpy(offsets - offsets[0]), items), text_scalar(","))
+    return concatenate(brackets[0], joined, brackets[1])
+
+
+def _scalars(values: pa.Array, kind: t.Type) -> pa.Array:
+    texts = _spelled(values, kind)
+    if kind in t.FLOATS:
+        return patched(texts, pc.invert(pc.is_finite(values)), _NOT_FINITE.get)
+    return texts if kind in (t.BOOL, *t.INTEGERS) or isinstance(kind, t.Decimal) else _strings(texts)
+
+
+def _spelled(values: pa.Array, kind: t.Type) -> pa.Array:
+    if kind == t.BYTES:
+        return text_array([None if data is None else base64.b64encode(data).decode() for data in values.to_pylist()])
+    texts = to_text(values, kind)
+    return pc.replace_substring(texts, " ", "T") if kind in (t.TIMESTAMP, t.INSTANT) else texts
+
+
+def _strings(texts: pa.Array) -> pa.Array:
+    for character in may_hold(texts, _ESCAPES):
+        texts = pc.replace_substring(texts, character, _ESCAPES[character])
+    if np.frombuffer(contents(texts), np.uint8).min(initial=32) < 32:
+        controls = {code: f"\\u{code:04x}" for code in range(32)}
+        texts = patched(texts, pc.match_substring_regex(texts, r"[\x00-\x1f]"), lambda text: text.translate(controls))
+    return concatenate('"', texts, '"')

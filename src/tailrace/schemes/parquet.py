@@ -1,0 +1,151 @@
+"""Parquet, through PyArrow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tailrace.errors import PlanError, SourceError, listing, suggestion
+from tailrace.plan.declared import FieldsLike, as_fields
+from tailrace.plan.types import Fields
+from tailrace.schemes.scheme import Scheme, Split, byte_ranges, gathered, make_batch
+from tailrace.storage.files import File, reading
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli", "none")
+_GROUP_ROWS, _GROUP_BYTES = 1 << 19, 64 << 20
+_BATCH_ROWS, _BATCH_BYTES = 1 << 17, 16 << 20
+
+
+class Parquet(Scheme):
+    """Parquet files. The fields are the first file's unless declared, and are found in each file by name.
+
+    Args:
+        fields: The names and types to read. A file's type must convert to the declared one with no loss.
+        compression: The codec for writing: `snappy`, `zstd`, `gzip`, `lz4`, `brotli` or `none`.
+    """
+
+    extension = ".parquet"
+
+    def __init__(self, fields: FieldsLike | None = None, *, compression: str = "snappy") -> None:
+        if compression not in _CODECS:
+            raise PlanError(f"no compression {compression!r} for Parquet. Choose from {listing(_CODECS)}")
+        self.fields = None if fields is None else as_fields(fields)
+        self.compression = compression
+        self.guessed = False  # whether the fields are the first file's, so that another's extra ones would be lost
+
+    def settle(self, files: Callable[[], Sequence[File]]) -> Scheme:
+        from tailrace.plan.arrow import fields_of
+
+        if self.fields is not None:
+            return self
+        first = files()[0]
+        with reading(first.name), first.open() as stream:
+            return self.replace(fields=fields_of(_holdable(_opened(stream).schema_arrow)), guessed=True)
+
+    def without(self, names: Collection[str]) -> Scheme:
+        return self if self.guessed else self.dropping(names)
+
+    def splits(self, file: File, size: int) -> list[Split]:
+        return byte_ranges(file, size)
+
+    def read(self, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        from tailrace.plan.arrow import arrow_schema
+
+        schema = arrow_schema((self.fields or Fields()).pick(columns))
+        with split.file.open() as stream:
+            file = _opened(stream)
+            self._check_fields(file.schema_arrow, schema, split.file)
+            for index in _row_groups(file.metadata, split):
+                group = file.metadata.row_group(index)
+                if not columns:
+                    yield make_batch([], [], group.num_rows)
+                    continue
+                rows = max(1, min(_BATCH_ROWS, group.num_rows * _BATCH_BYTES // max(1, group.total_byte_size)))
+                for batch in file.iter_batches(rows, [index], list(columns), use_threads=False):
+                    arrays = [_converted(batch[field.name], field, split.file) for field in schema]
+                    yield make_batch(arrays, columns, batch.num_rows)
+
+    def write(self, stream: pa.NativeFile, fields: Fields, batches: Iterable[pa.RecordBatch]) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        from tailrace.plan.arrow import arrow_schema
+
+        schema = arrow_schema(self.fields or fields)
+        with pq.ParquetWriter(stream, schema, compression=self.compression, store_schema=False) as writer:
+            for group in gathered(batches, _GROUP_ROWS, _GROUP_BYTES):
+                writer.write_table(pa.Table.from_batches(group).select(schema.names))
+
+    def _check_fields(self, stored: pa.Schema, wanted: pa.Schema, file: File) -> None:
+        from tailrace.plan.arrow import type_of
+
+        for name in wanted.names:
+            if name not in stored.names:
+                raise SourceError(f'{file.name} has no field "{name}".{suggestion(name, stored.names)}')
+        if self.guessed and (extra := [name for name in stored.names if name not in (self.fields or ())]):
+            raise SourceError(f"{file.name} has fields that the first file lacks: {listing(extra)}. Declare the fields")
+        for field in wanted:
+            if not _is_alike(stored.field(field.name).type, field.type):
+                held, kind = (type_of(each.type, field.name) for each in (_holdable(stored).field(field.name), field))
+                raise SourceError(f'the field "{field.name}" is {held} in {file.name}, not {kind}')
+
+
+def _opened(stream: pa.NativeFile) -> pq.ParquetFile:
+    import pyarrow.parquet as pq
+
+    return pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True, pre_buffer=False)
+
+
+def _row_groups(metadata: pq.FileMetaData, split: Split) -> list[int]:
+    """A row group belongs to the split at its share of the way through the file, as measured by size."""
+    sizes = [max(1, metadata.row_group(index).total_byte_size) for index in range(metadata.num_row_groups)]
+    total, before, chosen = sum(sizes), 0, []
+    for index, size in enumerate(sizes):
+        if split.start <= split.file.size * before // total < split.start + split.size:
+            chosen.append(index)
+        before += size
+    return chosen
+
+
+def _holdable(schema: pa.Schema) -> pa.Schema:
+    """Times of day, which no type of ours holds, are read as text."""
+    import pyarrow as pa
+
+    return pa.schema([field.with_type(pa.string()) if pa.types.is_time(field.type) else field for field in schema])
+
+
+def _is_alike(stored: pa.DataType, wanted: pa.DataType) -> bool:
+    """Whether a cast only changes the width of a value, and so either keeps it or raises."""
+    import pyarrow as pa
+
+    from tailrace.plan import types as t
+    from tailrace.plan.arrow import type_of
+
+    def alike(held: t.Type, kind: t.Type) -> bool:
+        match held, kind:
+            case t.List(item), t.List(other):
+                return alike(item, other)
+            case t.Map(key, value), t.Map(other_key, other_value):
+                return alike(key, other_key) and alike(value, other_value)
+            case t.Record(members), t.Record(others):
+                return list(members) == list(others) and all(map(alike, members.values(), others.values()))
+        if held in t.INTEGERS or isinstance(held, t.Decimal):
+            return kind in t.INTEGERS or isinstance(kind, t.Decimal) or (held in t.INTEGERS and kind in t.FLOATS)
+        return held == kind or (held, kind) in ((t.FLOAT32, t.FLOAT64), (t.BYTES, t.TEXT))
+
+    if stored == wanted or pa.types.is_null(stored):
+        return True
+    return alike(t.TEXT if pa.types.is_time(stored) else type_of(stored, ""), type_of(wanted, ""))
+
+
+def _converted(values: pa.Array, field: pa.Field, file: File) -> pa.Array:
+    import pyarrow as pa
+
+    try:
+        return values if values.type == field.type else values.cast(field.type)
+    except pa.ArrowInvalid as error:
+        raise SourceError(f'the field "{field.name}" of {file.name} cannot be read without loss: {error}') from error

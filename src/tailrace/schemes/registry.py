@@ -1,0 +1,36 @@
+"""Which scheme a file's extension picks."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from tailrace.schemes.scheme import Scheme
+from tailrace.storage.compression import codec_of, format_extension
+
+# By module and class name, so that a flow imports only the formats that it uses.
+_TEXT = {
+    ".csv": "delimited.Delimited",
+    ".tsv": "delimited.Delimited",
+    ".tab": "delimited.Delimited",
+    ".jsonl": "jsonlines.JsonLines",
+    ".ndjson": "jsonlines.JsonLines",
+    ".json": "jsonlines.JsonLines",
+    ".txt": "textline.TextLine",
+    ".log": "textline.TextLine",
+}
+_BINARY = {
+    ".parquet": "parquet.Parquet",
+    ".avro": "avro.Avro",
+    ".seq": "sequencefile.SequenceFile",
+}
+EXTENSIONS = (*_TEXT, *_BINARY)
+
+
+def scheme_for(path: str) -> Scheme | None:
+    """The scheme that a path's extension names. Text formats may have a codec's extension after their own."""
+    known = _TEXT if codec_of(path) else _TEXT | _BINARY
+    if format_extension(path) not in known:
+        return None
+    module, name = known[format_extension(path)].split(".")
+    scheme: Scheme = getattr(import_module(f"tailrace.schemes.{module}"), name)()
+    return scheme.for_path(path)

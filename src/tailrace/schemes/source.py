@@ -1,0 +1,217 @@
+"""A source: paths, their schemes, and the fields that come from a file's path instead of its contents."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import groupby
+from typing import TYPE_CHECKING, TypeAlias
+
+from tailrace.errors import PlanError, listing
+from tailrace.plan.declared import FieldsLike, as_fields
+from tailrace.plan.runtime import BadLine
+from tailrace.plan.types import TEXT, Fields
+from tailrace.schemes import folders
+from tailrace.schemes.registry import EXTENSIONS, scheme_for
+from tailrace.schemes.scheme import Scheme, Split, gathered, make_batch
+from tailrace.schemes.tap import Tap, checked_scheme
+from tailrace.storage.compression import format_extension
+from tailrace.storage.files import File, PathLike, absolute, reading
+from tailrace.storage.listing import list_files, split_paths
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Paths: TypeAlias = PathLike | Tap | Iterable[PathLike | Tap]
+
+_COST_OF_OPENING = 128 << 10  # in bytes read
+_BATCH_ROWS, _BATCH_BYTES = 32_768, 4 << 20  # smaller batches are joined, as engines pay for each
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one thread or task reads: a split of a large file, or several small files."""
+
+    scheme: Scheme
+    splits: tuple[Split, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(split.size for split in self.splits)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files that are read as one. Its fields are the schemes', then the folders', then the path's."""
+
+    label: str = field(compare=False, repr=False)  # the paths as the user wrote them
+    paths: tuple[str, ...]  # absolute
+    schemes: tuple[Scheme, ...]  # one for each path
+    fields: Fields
+    partition_fields: Fields  # those with one value for a whole file: the folders' and the path's
+    path_field: str | None = None
+
+    @classmethod
+    def declare(
+        cls,
+        paths: Paths,
+        scheme: Scheme | None = None,
+        path_field: str | None = None,
+        partitions: FieldsLike | None = None,
+    ) -> Source:
+        """Work out a source's fields, looking at its files only for what is not declared.
+
+        `partitions` declares the fields of `field=value` folders.
+        """
+        taps = _as_taps(paths, checked_scheme(scheme))
+        schemes, seen = _settle(taps)
+        stored = _common_fields(taps, schemes)
+        if partitions is not None:
+            in_folders = as_fields(partitions)
+        else:
+            in_folders = Fields((name, kind) for name, kind in folders.infer(seen).items() if name not in stored)
+        per_file = in_folders + ({path_field: TEXT} if path_field else {})
+        label = ", ".join(tap.path for tap in taps)
+        fields = Fields((name, kind) for name, kind in stored.items() if name not in in_folders) + per_file
+        return cls(label, tuple(absolute(tap.path) for tap in taps), schemes, fields, per_file, path_field)
+
+    @classmethod
+    def of_output(cls, path: str, scheme: Scheme, fields: Fields, partition_by: Sequence[str] = ()) -> Source:
+        """What an output will hold. `scheme` came from `for_writing`, and `fields` include the folders'."""
+        return cls(path, (absolute(path),), (scheme,), fields, fields.pick(partition_by))
+
+    @property
+    def scheme(self) -> Scheme:
+        return self.schemes[0]
+
+    def files(self) -> list[File]:
+        """List the files now."""
+        return [file for path in self.paths for file in list_files(path)]
+
+    def partition_values(self, files: Sequence[File]) -> pa.Table:
+        """The values of `partition_fields`, a row for each file."""
+        import pyarrow as pa
+
+        columns = [self._values_from_paths(files, name) for name in self.partition_fields]
+        return pa.Table.from_batches([make_batch(columns, list(self.partition_fields), len(files))])
+
+    def splits(self, files: Sequence[File], size: int) -> list[Share]:
+        """Divide files, in order, into shares of about `size` bytes."""
+        schemes = dict(zip(self.paths, self.schemes, strict=True))
+        shares: list[Share] = []
+        for declared, run in groupby(files, lambda file: schemes[file.root]):
+            group = list(run)
+            scheme = folders.without_folder_fields(declared, group).for_reading(group)
+            splits: list[Split] = []
+            for file in group:
+                with reading(file.name):
+                    splits += scheme.splits(file, size)
+            shares += (Share(scheme, bundle) for bundle in _bundles(splits, size))
+        return shares
+
+    def read(self, share: Share, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
+        """Yield the rows of a share in order, and the records that cannot be read."""
+        items = (item for split in share.splits for item in self._read_split(share.scheme, split, columns))
+        return _joined(items) if len(share.splits) > 1 else items
+
+    def _read_split(self, scheme: Scheme, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
+        import pyarrow as pa
+
+        stored = [name for name in columns if name in (scheme.fields or ()) and name not in self.partition_fields]
+        constants = {name: self._values_from_paths([split.file], name)[0] for name in columns if name not in stored}
+        with reading(split.file.name):
+            for item in scheme.read(split, stored):
+                if isinstance(item, BadLine) or (item.num_rows and not constants):
+                    yield item
+                elif rows := item.num_rows:
+                    arrays = [pa.repeat(constants[name], rows) if name in constants else item[name] for name in columns]
+                    yield make_batch(arrays, columns, rows)
+
+    def _values_from_paths(self, files: Sequence[File], name: str) -> pa.Array:
+        from tailrace.schemes.text.arrays import text_array
+
+        if name == self.path_field:
+            return text_array([file.name for file in files])
+        return folders.values(files, name, self.fields[name])
+
+
+def _as_taps(paths: Paths, scheme: Scheme | None) -> list[Tap]:
+    single = isinstance(paths, str | os.PathLike | Tap) or not isinstance(paths, Iterable)
+    taps: list[Tap] = []
+    for item in [paths] if single else paths:  # type: ignore[union-attr]
+        if isinstance(item, Tap):
+            if scheme and item.scheme:
+                raise PlanError(f"the tap for {item.path} already has a scheme; leave one of them out")
+            taps += (Tap(path, item.scheme or scheme) for path in split_paths(item.path))
+        elif isinstance(item, str):
+            taps += (Tap(path, scheme) for path in split_paths(item))
+        elif isinstance(item, os.PathLike):
+            taps.append(Tap(item, scheme))
+        else:
+            raise PlanError(f"{item!r} is not a path or a tap")
+    if not taps:
+        raise PlanError("there is no path to read")
+    return taps
+
+
+def _settle(taps: Sequence[Tap]) -> tuple[tuple[Scheme, ...], list[File]]:
+    """Each tap's scheme, settled once for all that share it, and the files that had to be listed for that."""
+    listed: dict[str, list[File]] = {}
+
+    def files_of(paths: Sequence[str]) -> list[File]:
+        listed.update((path, list_files(path)) for path in paths if path not in listed)
+        return [file for path in paths for file in listed[path]]
+
+    @cache
+    def settled(scheme: Scheme) -> Scheme:
+        paths = [tap.path for tap, own in zip(taps, given, strict=True) if own == scheme]
+        with reading(listing(paths)):
+            return scheme.settle(lambda: files_of(paths))
+
+    given = [tap.scheme.for_path(tap.path) if tap.scheme else _scheme_of(files_of([tap.path])) for tap in taps]
+    schemes = tuple(map(settled, given))
+    return schemes, [file for files in listed.values() for file in files]
+
+
+def _scheme_of(files: Sequence[File]) -> Scheme:
+    first, *others = {format_extension(file.name): file.name for file in reversed(files)}.values()
+    scheme = scheme_for(first)
+    if different := next((name for name in others if scheme_for(name) != scheme), None):
+        raise PlanError(f"{first} and {different} differ in format. Pick one with a pattern such as *.csv")
+    if scheme is None:
+        raise PlanError(f"cannot tell the format of {first}. Give a scheme, or use one of {listing(EXTENSIONS)}")
+    return scheme
+
+
+def _common_fields(taps: Sequence[Tap], schemes: Sequence[Scheme]) -> Fields:
+    first = schemes[0].fields or Fields()
+    for tap, scheme in zip(taps, schemes, strict=True):
+        if dict(scheme.fields or {}) != dict(first):
+            raise PlanError(
+                f"sources read as one need the same fields, but {taps[0].path} has {first} "
+                f"and {tap.path} has {scheme.fields}. Declare the fields, or read them apart and use union"
+            )
+    return first
+
+
+def _bundles(splits: Sequence[Split], size: int) -> Iterator[tuple[Split, ...]]:
+    bundle: list[Split] = []
+    weight = 0
+    for split in splits:
+        cost = max(split.size, _COST_OF_OPENING)
+        if bundle and weight + cost > size:
+            yield tuple(bundle)
+            bundle, weight = [], 0
+        bundle.append(split)
+        weight += cost
+    if bundle:
+        yield tuple(bundle)
+
+
+def _joined(items: Iterable[pa.RecordBatch | BadLine]) -> Iterator[pa.RecordBatch | BadLine]:
+    import pyarrow as pa
+
+    for bad, run in groupby(items, lambda item: isinstance(item, BadLine)):
+        yield from run if bad else map(pa.concat_batches, gathered(run, _BATCH_ROWS, _BATCH_BYTES))

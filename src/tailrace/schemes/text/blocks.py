@@ -1,0 +1,168 @@
+"""A split of a text file as blocks of whole lines in UTF-8. A line ends at LF, CRLF or CR."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from tailrace.errors import SourceError
+from tailrace.plan.runtime import BadLine
+from tailrace.schemes.scheme import Split
+from tailrace.schemes.text.arrays import Positions, between
+from tailrace.schemes.text.base import UTF8
+from tailrace.storage.files import File
+
+BLOCK_BYTES = 2 << 20
+MAX_LINE_BYTES = 256 << 20
+NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
+
+LF, CR = 10, 13
+NOT_TEXT = 'it is not valid {}; declare the encoding, such as encoding="cp1252" or "utf-16"'
+
+_PEEK_BYTES = 16 << 10
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+# Finds the first place at or after a position where a split may start.
+Boundary = Callable[[pa.NativeFile, int], int]
+
+
+@dataclass(frozen=True)
+class Block:
+    data: bytes  # ends with a line end, which is added if the file lacks its last
+    offset: int  # in the decompressed file, or in its UTF-8 form if it has another encoding
+    mark: int = 0  # the length of the byte order mark just before it
+
+    def lines(self) -> tuple[Positions, Positions]:
+        """Where each line starts, and where its line end does."""
+        codes = np.frombuffer(self.data, np.uint8)
+        ends = np.flatnonzero(mark_line_ends(self.data, codes == LF))
+        return next_starts(self.data, ends), ends
+
+    def undecodable(self, starts: Positions, ends: Positions) -> list[int]:
+        """Which of these ranges, which cover the block but for line ends, are not UTF-8."""
+        try:
+            between(self.data, np.array([0, len(self.data)])).validate(full=True)
+        except pa.ArrowInvalid:
+            beyond_ascii = np.flatnonzero(np.frombuffer(self.data, np.uint8) > 127)
+            suspects = np.unique(np.searchsorted(ends, beyond_ascii)).tolist()
+            return [index for index in suspects if not is_utf8(self.data[starts[index] : ends[index]])]
+        return []
+
+
+def mark_line_ends(data: bytes, marks: np.ndarray) -> np.ndarray:
+    """Given marks on every LF, mark each CR too, and unmark an LF that follows one."""
+    if CR in data:
+        codes = np.frombuffer(data, np.uint8)
+        returns = np.flatnonzero(codes == CR)
+        after = returns[returns + 1 < len(codes)] + 1
+        marks[after[codes[after] == LF]] = False
+        marks[returns] = True
+    return marks
+
+
+def next_starts(data: bytes, ends: Positions) -> Positions:
+    """Where each line starts, given where the line ends do."""
+    starts = np.zeros_like(ends)
+    np.add(ends[:-1], 1, out=starts[1:])
+    if CR in data:
+        codes = np.frombuffer(data, np.uint8)
+        starts[1:] += (codes[ends[:-1]] == CR) & (codes[starts[1:]] == LF)
+    return starts
+
+
+def line_start(stream: pa.NativeFile, position: int) -> int:
+    """The start of the first line that starts at or after a position, or the end of the file."""
+    position -= 1
+    while window := stream.read_at(_PEEK_BYTES + 1, min(position, stream.size())):
+        found = _LINE_END.search(window)
+        if found and found.start() < _PEEK_BYTES:
+            return position + found.end()
+        position += _PEEK_BYTES
+    return int(stream.size())
+
+
+def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, size: int = 0) -> Iterator[Block]:
+    """The lines that start in a split, without the file's byte order mark."""
+    with split.file.stream() as stream:
+        start = boundary(stream, split.start) if split.start else 0
+        end = None if split.end is None else boundary(stream, split.end)
+        if end is None and split.file.splittable:
+            end = stream.size()
+        if split.start or split.end is not None:
+            stream.seek(start)
+        chunks = _chunks(stream, None if end is None else end - start, size or BLOCK_BYTES)
+        for data in _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), split.file):
+            mark = len(codecs.BOM_UTF8) if start == 0 and data.startswith(codecs.BOM_UTF8) else 0
+            if len(data) > mark:
+                yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), start + mark, mark)
+            start += len(data)
+
+
+def _chunks(stream: pa.NativeFile, remaining: int | None, size: int) -> Iterator[bytes]:
+    if remaining is None:
+        yield from iter(lambda: stream.read(size), b"")
+        return
+    while remaining > 0:
+        chunk = stream.read(min(size, remaining))
+        if not chunk:
+            raise EOFError("it shrank while it was read")
+        remaining -= len(chunk)
+        yield chunk
+
+
+def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    # Bytes that do not decode come out as invalid UTF-8, so that only their line is bad.
+    return (text.encode(errors="surrogatepass") for text in codecs.iterdecode(chunks, encoding, "surrogateescape"))
+
+
+def _whole_lines(chunks: Iterator[bytes], file: File) -> Iterator[bytes]:
+    waiting: list[bytes | memoryview] = []
+    for chunk in chunks:
+        last_lf = chunk.rfind(LF)
+        cut = max(last_lf, chunk.rfind(CR, last_lf + 1, -1)) + 1  # a final CR may be half of a CRLF
+        if cut:
+            yield b"".join([*waiting, chunk if cut == len(chunk) else memoryview(chunk)[:cut]])
+            waiting = []
+        if cut < len(chunk):
+            waiting.append(chunk[cut:])
+        if sum(map(len, waiting)) > MAX_LINE_BYTES:
+            raise SourceError(f"{file.name} has a line of more than {MAX_LINE_BYTES >> 20} MiB, which is the limit")
+    if waiting:
+        yield b"".join(waiting)
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+class Rejects:
+    """Describes the bad lines of a split, in order. It counts lines only once there is a bad one."""
+
+    def __init__(self, file: File, encoding: str = UTF8) -> None:
+        self._file, self._encoding = file, encoding
+        self._blocks = blocks(Split(file), encoding)
+        self._starts: Positions = np.zeros(0, np.int64)
+        self._lines_before = self._counted_to = 0
+
+    def line(self, block: Block, start: int, end: int, reason: str) -> BadLine:
+        offset = block.offset + int(start)
+        raw = block.data[start:end].decode(errors="backslashreplace")
+        number = self._number(offset) if offset < NUMBERED_BYTES else None
+        return BadLine(self._file.name, reason, raw, number, offset if self._encoding == UTF8 else None)
+
+    def _number(self, offset: int) -> int:
+        while self._counted_to <= offset:
+            block = next(self._blocks)
+            self._lines_before += len(self._starts)
+            self._starts = block.lines()[0] + block.offset
+            self._counted_to = block.offset + len(block.data)
+        return self._lines_before + int(self._starts.searchsorted(offset, "right"))

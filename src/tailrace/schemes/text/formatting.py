@@ -1,0 +1,42 @@
+"""Values to text, as `cast` spells them."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.errors import OutputError
+from tailrace.plan import types as t
+from tailrace.schemes.text.arrays import patched, text_scalar
+from tailrace.schemes.text.writing import concatenate
+
+
+def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> pa.Array:
+    """The text of each value, which `parse` reads back exactly. A null stays null."""
+    try:
+        texts = values.cast(pa.string())
+    except pa.ArrowInvalid:
+        raise OutputError("bytes that are not UTF-8 cannot be written as text. Use JSON lines or Parquet") from None
+    if date_format:
+        return patched(texts, texts.is_valid(), lambda text: _formatted(datetime.fromisoformat(text), date_format))
+    if kind in t.FLOATS:
+        return _as_python_floats(texts)
+    if isinstance(kind, t.Decimal):
+        return patched(texts, pc.match_substring(texts, "E"), lambda text: format(Decimal(text), "f"))
+    if kind in (t.TIMESTAMP, t.INSTANT):
+        return pc.replace_substring(texts, ".000000", "")
+    return texts
+
+
+def _formatted(moment: datetime, date_format: str) -> str:
+    return moment.strftime(date_format.replace("%Y", f"{moment.year:04}"))  # the C library may not pad a year
+
+
+def _as_python_floats(texts: pa.Array) -> pa.Array:
+    """Arrow finds the same digits as Python, but drops `.0` and turns to exponents at other sizes."""
+    texts = patched(texts, pc.match_substring_regex(texts, r"e|^-?0\.0000"), lambda text: repr(float(text)))
+    whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+    return concatenate(texts, pc.if_else(whole, text_scalar(".0"), text_scalar(""))) if whole.true_count else texts

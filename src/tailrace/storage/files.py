@@ -1,0 +1,155 @@
+"""Paths, the file systems behind them, and the files that a source lists."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from getpass import getuser
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
+
+from tailrace.errors import PlanError, SourceError
+from tailrace.storage.compression import codec_of, decompressing
+from tailrace.storage.partitions import Partition
+from tailrace.storage.remote import ArrowFileSystems
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from pyarrow.fs import FileSystem
+
+T = TypeVar("T")
+PathLike: TypeAlias = str | os.PathLike[str]
+Resolver: TypeAlias = Callable[[str], tuple["FileSystem", str]]
+
+_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_resolver: ContextVar[Resolver | None] = ContextVar("file systems", default=None)
+_confinement: ContextVar[str | None] = ContextVar("confining folder", default=None)
+_default: ContextVar[str | None] = ContextVar("default file system", default=None)
+
+
+def is_local(path: str) -> bool:
+    return path.startswith("file://") or not _URI.match(path)
+
+
+def absolute(path: PathLike) -> str:
+    """One spelling of a path: a full local path or a URI, with no slash at its end. Applying it twice is safe."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise PlanError(f"{path!r} is not a path")
+    text = os.fspath(path)
+    if (default := _default.get()) and is_local(text) and not text.startswith("file:"):
+        text = default + posixpath.normpath(posixpath.join(f"/user/{getuser()}", text))
+    if is_local(text):
+        full = inner = local_path(text)
+    else:
+        protocol, _, rest = text.partition("://")
+        full, inner = f"{protocol.lower()}://{rest.rstrip('/')}", f"/{protocol.lower()}/{rest.rstrip('/')}"
+    if folder := _confinement.get():
+        full = inner if f"{inner}/".startswith(f"{folder}/") else folder + inner
+    return f"file://{full}" if default and is_local(full) else full
+
+
+def local_path(path: str) -> str:
+    """The operating system's name for a local path."""
+    return os.path.abspath(os.path.expanduser(re.sub(r"\Afile:(//)?(?=/)", "", path)))
+
+
+def locate(path: str) -> tuple[FileSystem, str]:
+    """The file system that holds a path, and that system's name for it."""
+    path = absolute(path)
+    if not is_local(path):
+        return (_resolver.get() or ArrowFileSystems())(path)
+    from pyarrow.fs import LocalFileSystem
+
+    return LocalFileSystem(), local_path(path)
+
+
+def using_file_systems(resolver: Resolver) -> AbstractContextManager[None]:
+    """Let `resolver` locate what is not local, as `ArrowFileSystems(settings)` does. New threads need the context."""
+    return _holding(_resolver, resolver)
+
+
+def using_default_file_system(uri: str) -> AbstractContextManager[None]:
+    """Put paths with no protocol on this file system, as Hadoop's `fs.defaultFS` does. `file:` paths stay local."""
+    protocol, _, rest = uri.partition("://")
+    return _holding(_default, None if is_local(uri) else f"{protocol}://{rest.rstrip('/')}")
+
+
+def confined_to(folder: str) -> AbstractContextManager[None]:
+    """Map every path, local or not, to one under a local folder, so that a job under test touches nothing else."""
+    return _holding(_confinement, local_path(folder))
+
+
+@contextmanager
+def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, or one member of a zip archive."""
+
+    path: str  # as `absolute` spells it
+    size: int  # in bytes; for a member, once unzipped
+    modified: int  # in nanoseconds since 1970
+    member: str | None = None
+    partition: Partition = ()  # from the `field=value` folders that lead to it
+    root: str = ""  # the path or pattern under which it was listed
+
+    @property
+    def name(self) -> str:
+        """How users name it."""
+        return self.path if self.member is None else f"{self.path}/{self.member}"
+
+    @property
+    def splittable(self) -> bool:
+        """Whether reading can start in the middle at no extra cost."""
+        return self.member is None and codec_of(self.path) is None
+
+    def open(self) -> pa.NativeFile:
+        """Open its stored bytes for random access."""
+        import pyarrow as pa
+
+        if self.member is None:
+            return open_path(self.path)
+        from tailrace.storage.archives import open_member
+
+        return pa.PythonFile(open_member(open_path(self.path), self.member), mode="r")
+
+    def stream(self) -> pa.NativeFile:
+        """Open its contents, decompressed, to read from the start."""
+        return decompressing(self.open(), self.name)
+
+
+def open_path(path: str) -> pa.NativeFile:
+    import pyarrow as pa
+
+    if is_local(path):
+        return pa.OSFile(local_path(path))
+    system, inner = locate(path)
+    return system.open_input_file(inner)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report a failure to read a file as a `SourceError` that names it."""
+    import zipfile
+    import zlib
+
+    import pyarrow as pa
+
+    try:
+        yield
+    except (FileNotFoundError, PermissionError) as error:
+        raise SourceError(f"cannot read {name}: {os.strerror(error.errno) if error.errno else error}") from error
+    except MemoryError:
+        raise
+    except (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
+        raise SourceError(f"cannot read {name}, which may be damaged or cut off: {error}") from error

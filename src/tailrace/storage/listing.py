@@ -1,0 +1,217 @@
+"""From what a user names (files, folders, globs, zip archives) to the files to read."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from tailrace.errors import SourceError, suggestion
+from tailrace.storage.files import File, absolute, is_local, local_path, locate, open_path, reading
+from tailrace.storage.partitions import partition_of
+
+MAX_ALTERNATIVES = 10_000
+_MAX_COMMAS_IN_NAME = 8
+
+_WILDCARD = re.compile(r"[*?\[]")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    path: str
+    folder: bool
+    size: int = 0
+    modified: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def split_paths(text: str) -> list[str]:
+    """Split at commas, but not at those inside `{a,b}` or in the name of something that exists."""
+    pieces = _split_outside_braces(text)
+    if len(pieces) == 1 and text == text.strip():
+        return pieces
+    paths = []
+    while pieces:
+        longest = min(len(pieces), _MAX_COMMAS_IN_NAME + 1)
+        taken = next((count for count in range(longest, 1, -1) if _exists(",".join(pieces[:count]).strip())), 1)
+        paths.append(",".join(pieces[:taken]).strip())
+        del pieces[:taken]
+    return [path for path in paths if path]
+
+
+def list_files(path: str) -> list[File]:
+    """The files under one path or pattern, in order of name.
+
+    A name that exists is never taken for a pattern. Names that start with `.` or `_` are read only if spelled out.
+    """
+    from tailrace.storage.manifest import require_finished
+
+    root = absolute(path)
+    with reading(path):
+        found = list(_expand(root))
+        require_finished(root, *dict.fromkeys(entry.path.rpartition("/")[0] or "/" for entry, _, _ in found))
+        if not found:
+            _refuse_missing(path, root)
+        files = {file.name: file for entry, folders, members in found for file in _walk(entry, folders, members, root)}
+    if not files:
+        raise SourceError(f"{path} holds no file to read. Names that start with . or _ are passed over")
+    return list(files.values())
+
+
+def _split_outside_braces(text: str) -> list[str]:
+    pieces: list[str] = []
+    for piece in text.split(","):
+        if pieces and pieces[-1].count("{") > pieces[-1].count("}"):
+            pieces[-1] += f",{piece}"
+        else:
+            pieces.append(piece)
+    return pieces
+
+
+def _exists(path: str) -> bool:
+    return bool(path) and path.count("://") <= (not is_local(path)) and _entry(absolute(path)) is not None
+
+
+def _entry(path: str) -> _Entry | None:
+    if is_local(path):
+        try:
+            status = os.stat(local_path(f"{path}/" if path in ("", "file://") else path))
+        except PermissionError:
+            raise
+        except (OSError, ValueError):
+            return None
+        return _Entry(path, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
+    from pyarrow.fs import FileType
+
+    system, inner = locate(path)
+    info = system.get_file_info(inner)
+    return (
+        None if info.type == FileType.NotFound else _Entry(path, not info.is_file, info.size or 0, info.mtime_ns or 0)
+    )
+
+
+def _children(folder: str) -> list[_Entry]:
+    from tailrace.storage.manifest import UNFINISHED, require_finished
+
+    if is_local(folder):
+        # A link that leads nowhere stays, so that reading it fails.
+        paths = (f"{folder}/{name}" for name in os.listdir(local_path(f"{folder}/")))
+        children = [_entry(path) or _Entry(path, False) for path in paths]
+    else:
+        from pyarrow.fs import FileSelector
+
+        system, inner = locate(folder)
+        infos = system.get_file_info(FileSelector(inner))
+        children = [_Entry(f"{folder}/{i.base_name}", not i.is_file, i.size or 0, i.mtime_ns or 0) for i in infos]
+    if any(child.name == UNFINISHED for child in children):
+        require_finished(folder)
+    return sorted(children, key=lambda child: child.path)
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("_$folder$")
+
+
+def _is_zip(entry: _Entry) -> bool:
+    return not entry.folder and entry.path.lower().endswith(".zip")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    visible = not _is_hidden(name) or pattern.startswith((".", "_"))
+    return name == pattern or (visible and fnmatchcase(name, pattern))
+
+
+# Something that a path names, the folders that wildcards chose on the way, and the rest of the path if it is a zip.
+_Match = tuple[_Entry, tuple[str, ...], str]
+
+
+def _expand(path: str) -> Iterator[_Match]:
+    if named := _entry(path):
+        yield named, (), ""
+        return
+    for pattern in _alternatives(path):
+        protocol, separator, rest = ("", "", pattern) if pattern.startswith("/") else pattern.partition("://")
+        first, *segments = rest.split("/")
+        yield from _descend(_Entry(protocol + separator + first, True), segments, None)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    patterns = [pattern]
+    while any(_BRACES.search(each) for each in patterns):
+        patterns = [choice for each in patterns for choice in _first_choices(each)]
+        if len(patterns) > MAX_ALTERNATIVES:
+            raise SourceError(f"the braces in {pattern} stand for more than {MAX_ALTERNATIVES:,} paths")
+    return patterns
+
+
+def _first_choices(pattern: str) -> list[str]:
+    braces = _BRACES.search(pattern)
+    if not braces:
+        return [pattern]
+    return [pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(",")]
+
+
+def _descend(entry: _Entry, segments: list[str], chosen: tuple[str, ...] | None) -> Iterator[_Match]:
+    """Follow a pattern's segments down from an entry. `chosen` is None until the first wildcard."""
+    if not segments or _is_zip(entry):
+        yield entry, chosen or (), "/".join(segments)
+        return
+    if not entry.folder:
+        return
+    segment, *rest = segments
+    if segment == "**":
+        yield from _descend(entry, rest, chosen or ())
+        for child in _children(entry.path):
+            if child.folder and not _is_hidden(child.name):
+                yield from _descend(child, segments, (*(chosen or ()), child.name))
+    elif named := _entry(f"{entry.path}/{segment}"):
+        yield from _descend(named, rest, None if chosen is None else (*chosen, *[segment] * named.folder))
+    elif _WILDCARD.search(segment):
+        for child in _children(entry.path):
+            if _matches(child.name, segment):
+                yield from _descend(child, rest, (*(chosen or ()), *[child.name] * child.folder))
+
+
+def _walk(entry: _Entry, folders: tuple[str, ...], members: str, root: str) -> Iterator[File]:
+    if _is_zip(entry):
+        yield from _members(entry, folders, members, root)
+    elif not entry.folder:
+        yield File(entry.path, entry.size, entry.modified, None, partition_of(folders), root)
+    else:
+        for child in _children(entry.path):
+            if not _is_hidden(child.name):
+                yield from _walk(child, (*folders, *[child.name] * child.folder), "", root)
+
+
+def _members(archive: _Entry, folders: tuple[str, ...], pattern: str, root: str) -> Iterator[File]:
+    from tailrace.storage.archives import member_sizes
+
+    with reading(archive.path), open_path(archive.path) as stream:
+        sizes = member_sizes(stream)
+    wanted = pattern.split("/") if pattern else []
+    chosen = [name for name in sorted(sizes) if _member_matches(name.split("/"), wanted)]
+    if pattern and not chosen:
+        raise SourceError(f'{archive.path} has no member "{pattern}".{suggestion(pattern, sizes)}')
+    for name in chosen:
+        partition = partition_of((*folders, *name.split("/")[len(wanted) : -1]))
+        yield File(archive.path, sizes[name], archive.modified, name, partition, root)
+
+
+def _member_matches(segments: list[str], wanted: list[str]) -> bool:
+    below = segments[len(wanted) :]
+    return len(segments) >= len(wanted) and all(map(_matches, segments, wanted)) and not any(map(_is_hidden, below))
+
+
+def _refuse_missing(path: str, root: str) -> None:
+    if _WILDCARD.search(root) or _BRACES.search(root):
+        raise SourceError(f"no file matches {path}")
+    folder, _, name = root.rpartition("/")
+    neighbours = os.listdir(folder) if is_local(root) and os.path.isdir(folder) else []
+    raise SourceError(f"{path} does not exist.{suggestion(name, neighbours)}".removesuffix("."))
