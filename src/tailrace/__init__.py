@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from tailrace.errors import RowError as RowError
     from tailrace.errors import SourceError as SourceError
     from tailrace.errors import TailraceError as TailraceError
+    from tailrace.errors import UsageError as UsageError
     from tailrace.graph.graph import Graph as Graph
     from tailrace.graph.shape import UnknownVertex as UnknownVertex
-    from tailrace.errors import UsageError as UsageError
     from tailrace.plan.runtime import BadLine as BadLine
     from tailrace.plan.steps import Trap as Trap
     from tailrace.plan.types import Fields as Fields
@@ -59,6 +59,8 @@ if TYPE_CHECKING:
     from tailrace.schemes.tap import Tap as Tap
     from tailrace.schemes.textline import TextLine as TextLine
     from tailrace.settings import Settings as Settings
+    from tailrace.storage.preview import find_files as find_files
+    from tailrace.storage.preview import first_bytes as first_bytes
 
 # Names load on first use, so that `import tailrace` and `tailrace --help` stay quick.
 _EXPORTS = {
@@ -95,6 +97,7 @@ _EXPORTS = {
     "run.side_files": ("side_file",),
     "schemes.avro": ("Avro",),
     "schemes.sequencefile": ("SequenceFile",),
+    "storage.preview": ("find_files", "first_bytes"),
     "settings": ("Settings",),
     "errors": (
         "EngineError",
