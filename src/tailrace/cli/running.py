@@ -45,8 +45,7 @@ class _Run:
         try:
             self._attempt_and_mend()
             if not self._options.dry_run:
-                for ending in self._invocation.job.endings:
-                    _call_by_name(ending, self._invocation.values, result=self._statistics, report=self._report)
+                self._call_endings()
         except (Exception, KeyboardInterrupt) as error:
             self._account(message_of(error))
             raise
@@ -79,6 +78,16 @@ class _Run:
         except BaseException as error:
             self._statistics = statistics_of(error)
             raise
+
+    def _call_endings(self) -> None:
+        from tailrace.engines.choice import using
+
+        assert self._work
+        # With the run's trap in effect, a pipe run here would replace the rows that the run has just put in it.
+        settings = self._invocation.settings | self._work.settings | {"tailrace.trap": ""}
+        with using(self._work.engine, settings):
+            for ending in self._invocation.job.endings:
+                _call_by_name(ending, self._invocation.values, result=self._statistics, report=self._report)
 
     @contextmanager
     def _progress(self) -> Iterator[None]:

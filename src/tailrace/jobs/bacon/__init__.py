@@ -1,5 +1,7 @@
 """Bacon numbers: how many movies it takes to link each actor to one chosen actor."""
 
+import tempfile
+
 import tailrace as tr
 from tailrace import col
 from tailrace.jobs.bacon.formats import Format, read_credits
@@ -49,12 +51,11 @@ def bacon(
 
 
 @bacon.retry(tr.UnknownVertex)
-def match_names(
-    input: str, dir: str, actor: str, to: str | None, format: Format, encoding: str | None
-) -> dict[str, str | None]:
+def match_names(input: str, actor: str, to: str | None, format: Format, encoding: str | None) -> dict[str, str | None]:
     """Searching the names takes a pass over the input, so it waits until a name as typed has proved absent."""
-    credits = read_credits(input, format, encoding, dir)
-    found = find_actors(credits, [actor] if to is None else [actor, to])
+    with tempfile.TemporaryDirectory() as scratch:  # for the search's trap, so that a wrong name changes no output
+        credits = read_credits(input, format, encoding, f"file://{scratch}")
+        found = find_actors(credits, [actor] if to is None else [actor, to])
     return {"actor": found[actor], "to": to and found[to]}
 
 
