@@ -5,6 +5,24 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tailrace.dsl.aggregates import count as count
+    from tailrace.dsl.expr import Expr as Expr
+    from tailrace.dsl.expr import col as col
+    from tailrace.dsl.expr import lit as lit
+    from tailrace.dsl.expr import when as when
+    from tailrace.dsl.functions import arctan2 as arctan2
+    from tailrace.dsl.functions import coalesce as coalesce
+    from tailrace.dsl.functions import concat as concat
+    from tailrace.dsl.functions import concat_ws as concat_ws
+    from tailrace.dsl.functions import date as date
+    from tailrace.dsl.functions import fail as fail
+    from tailrace.dsl.functions import format as format
+    from tailrace.dsl.functions import from_epoch as from_epoch
+    from tailrace.dsl.functions import greatest as greatest
+    from tailrace.dsl.functions import least as least
+    from tailrace.dsl.functions import list_of as list_of
+    from tailrace.dsl.functions import map_from_lists as map_from_lists
+    from tailrace.dsl.functions import map_of as map_of
+    from tailrace.dsl.functions import record as record
     from tailrace.dsl.grouping import Grouped as Grouped
     from tailrace.dsl.iterate import iterate as iterate
     from tailrace.dsl.pipe import Pipe as Pipe
@@ -69,6 +87,23 @@ _EXPORTS = {
     "dsl.aggregates": ("count",),
     "dsl.windows": ("cume_dist", "dense_rank", "ntile", "percent_rank", "rank", "row_number"),
     "dsl.sql": ("expr", "sql"),
+    "dsl.expr": ("Expr", "col", "lit", "when"),
+    "dsl.functions": (
+        "arctan2",
+        "coalesce",
+        "concat",
+        "concat_ws",
+        "date",
+        "fail",
+        "format",
+        "from_epoch",
+        "greatest",
+        "least",
+        "list_of",
+        "map_from_lists",
+        "map_of",
+        "record",
+    ),
     "dsl.pipe": ("Pipe",),
     "dsl.grouping": ("Grouped",),
     "dsl.sink": ("Sink",),

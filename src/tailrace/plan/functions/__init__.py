@@ -1,1 +1,7 @@
-"""The function table: each function's types, spellings and failures, declared once."""
+"""The function table: each function's types, its spelling on both engines, and when it fails."""
+
+from tailrace.plan.functions.build import call, can_fail, cast, lenient, literal
+from tailrace.plan.functions.render import render
+from tailrace.plan.functions.signatures import common_type
+
+__all__ = ["call", "can_fail", "cast", "common_type", "lenient", "literal", "render"]

@@ -1,0 +1,1 @@
+"""The methods behind `.str`, `.bytes`, `.dt`, `.list` and `.map`."""

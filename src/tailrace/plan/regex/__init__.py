@@ -1,0 +1,17 @@
+"""Regexes in Python's syntax, translated for RE2 (DuckDB) and Java (Spark), or refused."""
+
+from tailrace.plan.regex.syntax import Anchor, Characters, parse, walk
+
+__all__ = ["group_count", "only_within_pieces"]
+
+
+def group_count(regex: str) -> int:
+    return parse(regex).groups
+
+
+def only_within_pieces(regex: str, separators: str) -> bool:
+    """Whether the regex finds the same matches in a text as in its pieces, when it is cut at these characters."""
+    return not any(
+        isinstance(node, Anchor) or (isinstance(node, Characters) and any(map(node.may_hold, separators)))
+        for node in walk(parse(regex).root)
+    )

@@ -1,0 +1,113 @@
+"""A regex written out for RE2 or for Java. No flag or shorthand is used whose meaning differs between them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from tailrace.plan.regex import characters as sets
+from tailrace.plan.regex.characters import Characters
+from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series
+
+MARK = "\ufdd0"  # a noncharacter: Unicode keeps it for a program's own use
+_ASCII = [chr(code) for code in range(128)]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    captured: Collection[int] = ()  # the other groups do not capture, and are not numbered
+
+    def write(self, node: Node) -> str:
+        match node:
+            case Characters():
+                return self.characters(node)
+            case Anchor(kind):
+                return self.anchor(kind)
+            case Series(items):
+                return "".join(map(self.write, items))
+            case Choice(items):
+                return f"(?:{'|'.join(map(self.write, items))})"
+            case Group(item, number):
+                return self.group(self.write(item), number)
+            case Repeat(item, least, most, lazy):
+                count = {(0, None): "*", (1, None): "+", (0, 1): "?"}.get((least, most))
+                return self.repeatable(item) + (count or f"{{{least},{'' if most is None else most}}}") + "?" * lazy
+
+    def group(self, inner: str, number: int) -> str:
+        return f"({inner})" if number in self.captured else inner
+
+    def repeatable(self, node: Node) -> str:
+        single = isinstance(node, Series) and len(node.items) == 1 and isinstance(node.items[0], Characters)
+        return self.write(node) if single else f"(?:{self.write(node)})"
+
+    def characters(self, node: Characters) -> str:
+        if only := node.only:
+            return _escaped(ord(only))
+        members = self.members(node)
+        if not members:
+            return f"[{'' if node.negated else '^'}{_spans(((0, sys.maxunicode),))}]"
+        return f"[{'^' * node.negated}{members}]"
+
+    def members(self, node: Characters) -> str:
+        raise NotImplementedError
+
+    def anchor(self, kind: str) -> str:
+        return {"start": r"\A", "end": r"\z", "line start": "(?m:^)", "line end": "(?m:$)"}.get(kind, r"\b")
+
+
+class Re2(_Writer):
+    def members(self, node: Characters) -> str:
+        properties = (f"\\{'p' if wanted else 'P'}{{{name}}}" for name, wanted in node.properties)
+        return _spans(node.ranges) + "".join(properties) + (_spans(sets.non_word_ranges()) if node.non_word else "")
+
+
+class AsciiRe2(Re2):
+    """For text that is all ASCII, where RE2's `\\b` is right and small classes run several times faster."""
+
+    def characters(self, node: Characters) -> str:
+        return super().characters(Characters(sets.ranges_of(filter(node.may_hold, _ASCII))))
+
+
+class MarkedRe2(Re2):
+    """For text with marks put at each word boundary. RE2's own `\\b` knows only ASCII letters."""
+
+    def characters(self, node: Characters) -> str:
+        return f"{_escaped(ord(MARK))}*{super().characters(sets.without(node, MARK))}"
+
+    def repeatable(self, node: Node) -> str:
+        return f"(?:{self.write(node)})"
+
+    def anchor(self, kind: str) -> str:
+        mark = _escaped(ord(MARK))
+        return mark if kind == "boundary" else f"{mark}*" * kind.endswith("end") + super().anchor(kind)
+
+
+@dataclass(frozen=True)
+class Java(_Writer):
+    witnessed: int | None = None  # this group holds an empty one, which a backreference can test
+
+    def group(self, inner: str, number: int) -> str:
+        return f"{inner}()" if number == self.witnessed else super().group(inner, number)
+
+    def members(self, node: Characters) -> str:
+        properties = (
+            f"\\{'p' if wanted else 'P'}{{{'Is' * (name in sets.SCRIPTS)}{name}}}" for name, wanted in node.properties
+        )
+        return _spans(node.ranges) + "".join(properties) + (r"[^_\p{L}\p{N}]" if node.non_word else "")
+
+    def anchor(self, kind: str) -> str:
+        if kind.endswith("boundary"):
+            word = r"[_\p{L}\p{N}]" if kind == "boundary" else "[_A-Za-z0-9]"
+            return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
+        return {"line start": r"(?:\A|(?<=\n))", "line end": r"(?=\n|\z)"}.get(kind) or super().anchor(kind)
+
+
+def _spans(ranges: sets.Ranges) -> str:
+    return "".join(_escaped(low) if low == high else f"{_escaped(low)}-{_escaped(high)}" for low, high in ranges)
+
+
+def _escaped(code: int) -> str:
+    if 32 <= code < 127:
+        return chr(code) if chr(code).isalnum() or chr(code) in " _,:;/@=\"'%<>" else "\\" + chr(code)
+    return f"\\x{{{code:x}}}"
