@@ -1,14 +1,13 @@
 """Encodes batches on several threads, and writes them in their order."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import OutputError
+from tailrace.kernels.threads import map_ahead
 from tailrace.schemes.binary.arrays import Array
 from tailrace.schemes.binary.codecs import Buffer
 from tailrace.schemes.binary.framing import BATCH_BYTES, MAX_BLOCK
@@ -19,15 +18,8 @@ _BLOCK_BYTES = 1 << 18  # between sync markers, before compression
 def write_encoded(
     stream: pa.NativeFile, batches: Iterable[pa.RecordBatch], encode: Callable[[pa.RecordBatch], Iterable[Buffer]]
 ) -> None:
-    threads = pa.cpu_count()
-    waiting: deque[Future[bytes]] = deque()
-    with ThreadPoolExecutor(threads, "tailrace-encode") as pool:
-        for piece in _pieces(batches):
-            waiting.append(pool.submit(lambda batch: b"".join(encode(batch)), piece))
-            if len(waiting) > 2 * threads:
-                stream.write(waiting.popleft().result())
-        for encoded in waiting:
-            stream.write(encoded.result())
+    for encoded in map_ahead(lambda batch: b"".join(encode(batch)), _pieces(batches), pa.cpu_count()):
+        stream.write(encoded)
 
 
 def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

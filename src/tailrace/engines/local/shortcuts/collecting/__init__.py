@@ -1,0 +1,141 @@
+"""Group, count and collect, and then maybe sort: by ordering row numbers, and moving each value once.
+
+DuckDB copies collected values several times over, and once more to sort the groups.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from tailrace.engines.local.shortcuts.collecting import inline
+from tailrace.plan import nodes as n
+from tailrace.plan import types as t
+from tailrace.plan.expressions import AggregateCall, Column, SortKey
+from tailrace.plan.rewrites import Settled
+from tailrace.plan.runtime import Runner
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+FEWEST_ROWS = 50_000  # DuckDB is done with fewer before Numba has loaded
+
+_COLLECTS = ("collect", "collect_with_nulls")
+_MEMORY_SHARE = 0.4
+_BYTES_A_ROW = 64  # besides its values
+
+
+def gather_groups(roots: Sequence[n.Node], settled: Settled) -> list[n.Node]:
+    uses = n.count_uses(*roots, stop=settled)
+    found: dict[n.Node, tuple[_Collecting, list[n.Node]]] = {}
+    taken: set[n.Node] = set()
+    for node in reversed(list(n.walk(*roots, stop=settled))):
+        if not settled(node) and node not in taken and (match := _match(node, uses, settled)):
+            found[node] = match
+            taken.add(match[0].aggregate)
+    if not found:
+        return list(roots)
+
+    changed: dict[n.Node, n.Node] = {}
+    for node in n.walk(*roots, stop=settled):
+        if node in found:
+            work, picks = found[node]
+            source = changed[(*work.steps, work.aggregate)[0].input]
+            routine = n.Routine(work.aggregate.step, (source,), work.run, work.aggregate.fields, "group and collect")
+            changed[node] = _stacked(routine, picks)
+        else:
+            changed[node] = node if settled(node) else n.with_inputs(node, [changed[each] for each in node.inputs])
+    return [changed[root] for root in roots]
+
+
+def _match(node: n.Node, uses: Counter[n.Node], settled: Settled) -> tuple[_Collecting, list[n.Node]] | None:
+    """The work that ends at a node, and the picks of fields between its aggregate and its sort."""
+
+    def is_private(below: n.Node) -> bool:
+        return uses[below] == 1 and not settled(below)
+
+    order: tuple[SortKey, ...] = ()
+    picks: list[n.Node] = []
+    if isinstance(node, n.Sort):
+        order, node = node.keys, node.input
+        while isinstance(node, n.Project) and is_private(node) and (names := _copied(node)):
+            order = tuple(replace(key, name=names[key.name]) for key in order)
+            picks, node = [node, *picks], node.input
+        if not is_private(node):
+            return None
+    if type(node) is not n.Aggregate or not _suits(node, order):
+        return None
+    steps, below = list[n.Node](), node.input
+    while is_private(below) and inline.can_run(below):
+        steps, below = [below, *steps], below.input
+    return _Collecting(tuple(steps), node, order), picks
+
+
+def _copied(node: n.Project) -> dict[str, str] | None:
+    names = {name: value.name for name, value in node.columns.items() if isinstance(value, Column)}
+    return names if len(names) == len(node.columns) and not node.verified else None
+
+
+def _suits(node: n.Aggregate, order: Sequence[SortKey]) -> bool:
+    lists = {name: call for name, call in node.calls.items() if call.function != "count_rows"}
+    plain_keys = not any(t.holds(node.fields[key], t.List, t.Record, *t.FLOATS) for key in node.keys)
+    sorts_by_list = any(key.name in lists for key in order)
+    return bool(node.keys and lists) and plain_keys and not sorts_by_list and all(map(_is_simple, lists.values()))
+
+
+def _is_simple(call: AggregateCall) -> bool:
+    flat = (isinstance(value, Column) and not t.holds(value.type, t.List, t.NULL) for value in call.arguments)
+    return call.function in _COLLECTS and all(flat)
+
+
+def _stacked(node: n.Node, above: Sequence[n.Node]) -> n.Node:
+    for each in above:
+        node = n.with_inputs(each, [node])
+    return node
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _LeftToDuckDB(n.Aggregate):
+    """An aggregate that this rewrite has declined, and must not match again."""
+
+
+@dataclass(frozen=True)
+class _Collecting:
+    steps: tuple[n.Node, ...]  # that lead to the aggregate, and are cheaper to run here than a pass through DuckDB
+    aggregate: n.Aggregate
+    order: tuple[SortKey, ...]
+
+    def run(self, runner: Runner, source: n.Node) -> n.Node:
+        import pyarrow as pa
+
+        from tailrace.plan.arrow import arrow_schema
+
+        step, batches = self.aggregate.step, self._read(runner, source)
+        if batches is None:
+            return self._plain(_stacked(source, self.steps))
+        table = pa.Table.from_batches(batches, arrow_schema(self.aggregate.input.fields))
+        if not table or len(table) < FEWEST_ROWS:
+            return self._plain(n.Table(step, (), table))
+        from tailrace.engines.local.shortcuts.collecting.groups import Groups
+
+        groups = Groups(table, self.aggregate, self.order, runner.threads)
+        return n.Generated(step, (), groups.batches, self.aggregate.fields, len(groups), self.order)
+
+    def _read(self, runner: Runner, source: n.Node) -> list[pa.RecordBatch] | None:
+        """The aggregate's input, or None as soon as it proves too large to hold."""
+        batches, room = [], runner.kernel_memory * _MEMORY_SHARE
+        with closing(runner.batches(source)) as incoming:  # type: ignore[type-var]
+            for batch in incoming:
+                if batch := inline.run(self.steps, batch):
+                    batches.append(batch)
+                    room -= batch.get_total_buffer_size() + _BYTES_A_ROW * len(batch)
+                if room < 0:
+                    return None
+        return batches
+
+    def _plain(self, rows: n.Node) -> n.Node:
+        grouped = _LeftToDuckDB(self.aggregate.step, (rows,), self.aggregate.keys, self.aggregate.calls)
+        return n.Sort(grouped.step, (grouped,), self.order) if self.order else grouped

@@ -1,0 +1,101 @@
+"""Finds a table's groups and their order from its keys alone, and then makes the result a batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tailrace.engines.local.shortcuts.collecting.lists import Lists
+from tailrace.kernels.threads import map_ahead
+from tailrace.plan import nodes as n
+from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.expressions import SortKey
+from tailrace.schemes.binary.arrays import Array, from_numpy, to_numpy
+
+_BATCH_BYTES = 3 << 20  # so that a sink finds a batch still in the cache
+
+
+@dataclass(frozen=True)
+class _Codes:
+    """Numbers from 0 to below `limit` that stand for values, in their order."""
+
+    codes: Array
+    limit: int
+
+    def reversed(self) -> "_Codes":
+        return _Codes(self.limit - 1 - self.codes, self.limit)
+
+
+class Groups:
+    def __init__(self, table: pa.Table, aggregate: n.Aggregate, order: Sequence[SortKey], threads: int) -> None:
+        self._schema, self._threads = arrow_schema(aggregate.fields), threads
+        self._batch_rows = max(1, _BATCH_BYTES * len(table) // max(table.get_total_buffer_size(), 1))
+        self._keys = dict(
+            zip(aggregate.keys, map_ahead(_ranked, table.select(aggregate.keys).columns, threads), strict=True)
+        )
+        self._lists = {name: Lists(table, call) for name, call in aggregate.calls.items() if call.arguments}
+
+        self._rows, combined = _sorted([codes for codes, _ in self._keys.values()])
+        starts = np.flatnonzero(np.r_[True, combined[1:] != combined[:-1]])
+        sizes = np.diff(starts, append=len(table))
+        places = _sorted([self._sort_codes(key, starts, sizes) for key in order])[0] if order else slice(None)
+        self._starts, self._sizes = starts[places], sizes[places]
+
+    def __len__(self) -> int:
+        return len(self._sizes)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        ends = np.cumsum(self._sizes)
+        cuts = np.searchsorted(ends, np.arange(self._batch_rows, ends[-1], self._batch_rows)) + 1
+        ranges = [slice(*bounds) for bounds in pairwise(sorted({0, *cuts.tolist(), len(ends)}))]
+        return map_ahead(self._batch, ranges, self._threads)
+
+    def _sort_codes(self, key: SortKey, starts: Array, sizes: Array) -> _Codes:
+        codes = _Codes(sizes, int(sizes.max()) + 1)
+        if key.name in self._keys:
+            of_rows = self._keys[key.name][0]
+            codes = _Codes(of_rows.codes[self._rows[starts]], of_rows.limit)
+        return codes.reversed() if key.descending else codes
+
+    def _batch(self, groups: slice) -> pa.RecordBatch:
+        starts, sizes = self._starts[groups], self._sizes[groups]
+        offsets = np.r_[0, np.cumsum(sizes)]
+        rows = self._rows[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])]
+        columns = {name: lists.take(rows, offsets) for name, lists in self._lists.items()}
+        for name, (of_rows, values) in self._keys.items():
+            columns[name] = values.take(from_numpy(of_rows.codes[rows[offsets[:-1]]]))
+        arrays = [columns.get(name, from_numpy(sizes)) for name in self._schema.names]
+        return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
+
+
+def _ranked(column: pa.ChunkedArray) -> tuple[_Codes, pa.Array]:
+    """A code for each row, and the value of each code."""
+    chunks = pc.dictionary_encode(column, null_encoding="encode").chunks
+    values = chunks[0].dictionary
+    order = pc.array_sort_indices(values, null_placement="at_start")
+    ranks = np.empty(len(values), np.int32)
+    ranks[to_numpy(order, np.int64)] = np.arange(len(values))
+    codes = np.concatenate([ranks.take(to_numpy(chunk.indices, np.int32)) for chunk in chunks])
+    return _Codes(codes, len(values)), values.take(order)
+
+
+def _sorted(columns: Sequence[_Codes]) -> tuple[Array, Array]:
+    """The rows in the columns' order, and for each a number that is equal where all the columns are.
+
+    The codes and the row's number are packed in one integer, because NumPy sorts those ten times as fast as indices.
+    """
+    count = len(columns[0].codes)
+    bits = count.bit_length()
+    packed, limit = np.zeros(count, np.int64), 1
+    for column in [*columns, _Codes(np.arange(count), 1 << bits)]:
+        if limit * column.limit >= 2**63:
+            distinct, packed = np.unique(packed, return_inverse=True)
+            limit = len(distinct)
+        packed *= column.limit
+        packed += column.codes
+        limit *= column.limit
+    packed.sort()
+    return packed & ((1 << bits) - 1), packed >> bits
