@@ -191,7 +191,7 @@ class Sort(Node):
     keys: tuple[SortKey, ...]
 
     def _output_fields(self) -> Fields:
-        _comparable(self.input.fields, tuple(key.name for key in self.keys))
+        _comparable(self.input.fields, tuple({key.name: None for key in self.keys}))
         return self.input.fields
 
 
@@ -290,7 +290,7 @@ def walk(*roots: Node, stop: Callable[[Node], bool] = lambda node: False) -> Ite
 
 
 def rebuild(*roots: Node, change: Callable[[Node], Node], stop: Callable[[Node], bool]) -> list[Node]:
-    """Remake plans from the sources up, passing each node through `change`. Nodes that `stop` picks stay as they are."""
+    """Remake plans from the sources up, passing each node through `change`. What `stop` picks stays as it is."""
     changed: dict[Node, Node] = {}
     for node in walk(*roots, stop=stop):
         changed[node] = node if stop(node) else change(with_inputs(node, [changed[each] for each in node.inputs]))
