@@ -12,11 +12,12 @@ from tailrace.errors import PlanError
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Column, Expression, SortKey, column
 from tailrace.plan.functions import render
+from tailrace.plan.sorting import ComputedKey
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields
 
 Condition: TypeAlias = Expr | str
-Order: TypeAlias = "str | Expr | Ordering | SortKey | Sequence[Order]"
+Order: TypeAlias = "str | Expr | Ordering | ComputedKey | Sequence[Order]"
 
 
 def bind_condition(fields: Fields, condition: Condition) -> Expression:
@@ -54,8 +55,6 @@ def bind_columns(
 def orderings(order: Order) -> list[Ordering]:
     if isinstance(order, list | tuple):
         return [key for each in order for key in orderings(each)]
-    if isinstance(order, SortKey):
-        return [Ordering(as_ordering(order.name).expr, order.descending)]
     return [as_ordering(order)]  # type: ignore[arg-type]
 
 

@@ -1,4 +1,4 @@
-"""Expressions into nodes. Aggregate, window and Python calls may sit anywhere; each is lifted into a node of its own."""
+"""Expressions into nodes. An aggregate, window or Python call is lifted into a node of its own."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ class _InputFailed(BaseException):
 
 
 class GroupTask(PythonTask):
-    """Each result gains its group's keys. Under a trap, a group that fails gives nothing, and all its rows are trapped."""
+    """Each result gains its group's keys. Under a trap, a failing group gives nothing and all its rows are trapped."""
 
     def __init__(self, function: Callable[..., Any], keys: t.Fields, fields: t.Fields, step: Step) -> None:
         super().__init__(step)

@@ -20,7 +20,9 @@ CLAUSES = {
         raising="error({})",
         opaque_false="random() < 0",
         explode="SELECT *, unnest({list}) AS {item} FROM {table}",
-        explode_with_position="SELECT *, unnest({list}) AS {item}, unnest(range(len({list}))) AS {position} FROM {table}",
+        explode_with_position=(
+            "SELECT *, unnest({list}) AS {item}, unnest(range(len({list}))) AS {position} FROM {table}"
+        ),
         grouped="ORDER BY {order}",
         broadcast="",
     ),

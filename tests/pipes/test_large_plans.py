@@ -1,0 +1,35 @@
+"""Long, wide and branching plans."""
+
+import tailrace as tr
+from tailrace import col
+from tailrace.engines.explain import explain
+from tailrace.engines.sql.dialect import SPARK
+
+
+def diamonds(count):
+    pipe = tr.table({"n": [1, 2]})
+    for _ in range(count):
+        pipe = pipe.filter(col("n") % 2 == 0).union(pipe.filter(col("n") % 2 == 1))
+    return pipe
+
+
+def test_a_thousand_steps(engine):
+    pipe = tr.table({"n": [0, 1]})
+    for step in range(500):
+        pipe = pipe.assign(n=col("n") + 1).filter(col("n") > step + (step == 499))
+    assert pipe.rows(engine) == [{"n": 501}]
+
+
+def test_two_thousand_fields(engine):
+    row = {f"f{number}": number for number in range(2000)}
+    pipe = tr.table([row]).assign(**{name: col(name) + 1 for name in row}).filter("f7 = 8").sort("f0")
+    assert pipe.rows(engine) == [{name: number + 1 for name, number in row.items()}]
+
+
+def test_thirty_diamonds(engine):
+    assert diamonds(30).sort("n").rows(engine) == [{"n": 1}, {"n": 2}]
+
+
+def test_sql_grows_in_step_with_the_diamonds():
+    short, long = (sum(len(stage.sql or "") for stage in explain(SPARK, [diamonds(n).node])) for n in (15, 30))
+    assert long < 2.3 * short

@@ -1,0 +1,134 @@
+"""Which rows fail, and where they go, never depends on how an engine plans the query."""
+
+import datetime
+import decimal
+
+import pytest
+
+import tailrace as tr
+from tailrace import col
+from tests.pipes.helpers import bag, trapped, tuples
+
+
+@pytest.fixture
+def trap(tmp_path):
+    return tmp_path / "trap.jsonl"
+
+
+@pytest.fixture
+def values():
+    return tr.table({"id": [1, 2, 3, 4], "text": ["2", "x", "0", "5"]})
+
+
+def reciprocal(row):
+    return {"value": 10 / row["n"]}
+
+
+@pytest.mark.parametrize("checkpointed", [False, True])
+def test_a_trap_covers_only_its_own_steps(values, engine, trap, tmp_path, checkpointed):
+    parsed = values.trap(trap).select(n=col("text").cast(int))
+    parsed = parsed.checkpoint(tmp_path / "parsed") if checkpointed else parsed
+    out = tmp_path / "out.csv"
+    with pytest.raises(tr.TailraceError, match=r"map: ZeroDivisionError.*'n': 0"):
+        tr.Flow("outside", parsed.trap(None).map(reciprocal, {"value": float}).write(out)).run(engine)
+
+    tr.Flow("inside", parsed.map(reciprocal, {"value": float}).write(out)).run(engine)
+    assert sorted(out.read_text().split()) == ["2.0", "5.0", "value"]
+    records = {record["step"].split()[-1]: record for record in trapped(trap)}
+    assert {step: record["row"] for step, record in records.items()} == {
+        "select": {"id": 2, "text": "x"},
+        "map": {"n": 0},
+    }
+    assert "x" in records["select"]["reason"]
+
+
+LATER_STEPS = {
+    "field dropped": lambda pipe: pipe.select("id"),
+    "row filtered": lambda pipe: pipe.filter(col("id") != 2),
+    "impossible filter": lambda pipe: pipe.filter(tr.lit(False)),
+    "joined away": lambda pipe: pipe.join(tr.table({"id": [1]}), on="id"),
+    "joined to nothing": lambda pipe: pipe.join(tr.table([], {"id": int}), on="id"),
+    "no rows wanted": lambda pipe: pipe.limit(0),
+    "only counted": lambda pipe: pipe.agg(rows=tr.count()),
+    "group filtered": lambda pipe: pipe.group_by("id").agg(rows=tr.count()).filter(col("id") == 1),
+}
+
+
+@pytest.mark.parametrize("later", LATER_STEPS.values(), ids=LATER_STEPS)
+def test_later_steps_hide_no_failure(values, engine, trap, later):
+    with pytest.raises(tr.RowError, match=r"test_traps.py:\d+: assign: .*x"):
+        later(values.assign(n=col("text").cast(int))).rows(engine)
+    later(values.trap(trap).assign(n=col("text").cast(int))).rows(engine)
+    assert [record["row"] for record in trapped(trap)] == [{"id": 2, "text": "x"}]
+
+
+EARLIER_STEPS = {
+    "filter": lambda pipe: pipe.filter(col("id").hash() != tr.lit(2).hash()),
+    "join": lambda pipe: pipe.join(tr.table({"id": [1, 3, 4]}), on="id"),
+    "explode": lambda pipe: pipe.assign(items=tr.when(col("id") != 2, tr.list_of(1))).explode("items"),
+}
+
+
+@pytest.mark.parametrize("earlier", EARLIER_STEPS.values(), ids=EARLIER_STEPS)
+def test_a_step_never_fails_on_a_row_that_does_not_reach_it(values, engine, earlier):
+    numbers = earlier(values).select(n=col("text").cast(int)).filter(col("n") >= 0)
+    assert sorted(tuples(numbers, engine)) == [(0,), (2,), (5,)]
+
+
+def test_a_shared_step_traps_a_row_once(values, engine, trap, tmp_path):
+    parsed = values.trap(trap).cast(text=int)
+    result = tr.Flow("two", parsed.write(tmp_path / "a.csv"), parsed.select("id").write(tmp_path / "b.csv")).run(engine)
+    assert list(result.written.values()) == [3, 3]
+    assert list(result.trapped.values()) == [len(trapped(trap))] == [1]
+
+
+def test_limit(values, engine, trap):
+    def failing(limit):
+        return values.trap(trap, limit=limit).check(col("id") > 2)
+
+    assert len(failing(2).rows(engine)) == 2
+    with pytest.raises(tr.RowError, match="over its limit of 1 rows"):
+        failing(1).rows(engine)
+
+
+def test_losing_every_row_fails_the_run(values, engine, trap):
+    for losing in (values.trap(trap).check("id > 9"), values.trap(trap).map(lambda row: row["nope"], {"a": int})):
+        with pytest.raises(tr.RowError, match="every row failed, 4 in all"):
+            losing.rows(engine)
+    assert not trap.exists()
+
+
+def test_a_null_condition_fails_a_check(engine):
+    with pytest.raises(tr.RowError, match="check failed: must be positive, where n is null"):
+        tr.table({"n": [1, None]}).check(col("n") > 0, "must be positive").rows(engine)
+
+
+def test_a_group_check_fails_the_whole_group(engine, trap):
+    rows = tr.table({"key": ["a", "a", "b"], "n": [1, 2, 3]}).trap(trap)
+    assert tuples(rows.group_by("key").check(tr.count() == 1), engine) == [("b", 3)]
+    assert sorted(record["row"]["n"] for record in trapped(trap)) == [1, 2]
+
+
+def test_a_sum_that_overflows_traps_its_group(engine, trap):
+    rows = tr.table({"key": ["a", "a", "b"], "n": [2**63 - 1, 1, 3]}).trap(trap)
+    assert bag(rows.group_by("key").agg(total=col("n").sum()), engine) == {("b", 3): 1}
+    assert [record["row"] for record in trapped(trap)] == [{"key": "a"}]
+
+
+def test_a_trap_is_valid_json_for_every_type(engine, trap):
+    odd = {"f": float("nan"), "b": b"\xff", "d": datetime.date(2024, 1, 2), "m": decimal.Decimal("1.50"), "l": ["é\n"]}
+    tr.table([odd]).trap(trap, allow_all=True).check(tr.lit(False)).rows(engine)
+    assert trapped(trap)[0]["row"] == {"f": "nan", "b": "/w==", "d": "2024-01-02", "m": "1.50", "l": ["é\n"]}
+
+
+def test_the_runs_trap_covers_steps_without_one(values, engine, trap, tmp_path):
+    sink = values.select(n=col("text").cast(int)).map(reciprocal, {"value": float}).write(tmp_path / "out.csv")
+    tr.Flow("default", sink, settings={"tailrace.trap": str(trap)}).run(engine)
+    assert len(trapped(trap)) == 2
+
+
+def test_a_bad_line_is_trapped_once_although_the_run_starts_again(engine, trap, tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n1,2\nbad,3\n2,x\n")
+    rows = tr.read(tmp_path / "in.csv", tr.Delimited({"id": int, "text": str}), trap=trap).trap(trap).cast(text=int)
+    result = tr.Flow("both", rows.write(tmp_path / "out.csv")).run(engine)
+    assert [list(counts.values()) for counts in (result.read, result.written, result.trapped)] == [[3], [1], [2]]
