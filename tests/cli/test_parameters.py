@@ -128,5 +128,5 @@ def test_wrong_words(tmp_path, monkeypatch, words, message):
 
 
 def test_a_hook_may_name_only_what_it_can_be_given():
-    with pytest.raises(tr.TailraceError, match='asks for "inptu".*Did you mean "input"'):
+    with pytest.raises(tr.TailraceError, match=r'asks for "inptu".*Did you mean "input"'):
         tr.job(every_kind).after(lambda result, inptu: None)

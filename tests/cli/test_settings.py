@@ -137,7 +137,7 @@ def test_a_wrong_setting_is_wrong_usage(options, message):
     files = {
         "broken.xml": "<configuration>",
         "other.xml": "<project/>",
-        "loop.xml": '<configuration xmlns:x="http://www.w3.org/2001/XInclude"><x:include href="loop.xml"/></configuration>',
+        "loop.xml": '<configuration><include xmlns="http://www.w3.org/2001/XInclude" href="loop.xml"/></configuration>',
         "broken.toml": "a =",
         "xml.txt": "<configuration/>",
         "doubling.toml": "v0 = 'x'\n" + "".join(f"v{n + 1} = '{f'${{v{n}}}' * 10}'\n" for n in range(12)),
@@ -172,7 +172,8 @@ def test_secrets_are_hidden_also_where_they_are_copied(key):
 def test_secrets_inside_addresses_are_hidden_and_plain_values_are_not():
     plain = {"join.key": "user_id", "tokenizer": "words", "passes": "1000", "spark.credentials.enabled": "true"}
     settings = Settings({"db": "pg://ann:hunter2@host/db", "spark.remote": "sc://host/;token=abcdef;x=1", **plain})
-    assert settings.shown() == {"db": f"pg://ann:{HIDDEN}@host/db", "spark.remote": f"sc://host/;token={HIDDEN};x=1", **plain}  # fmt: skip
+    hidden = {"db": f"pg://ann:{HIDDEN}@host/db", "spark.remote": f"sc://host/;token={HIDDEN};x=1"}
+    assert settings.shown() == hidden | plain
     assert "hunter2" not in repr(settings)
 
 

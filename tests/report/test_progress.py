@@ -39,8 +39,12 @@ def test_a_terminal_gets_a_live_line_and_results_stay_on_standard_output():
 
 def test_a_log_gets_plain_lines_but_not_one_for_every_round(capsys):
     lines = Lines(str)
-    lines.stage_started("nightly", "loop")
     for number in range(1, 100):
+        lines.stage_started("nightly", "loop")
         lines.round_started("nightly", number)
+        lines.stage_finished("nightly", "loop", 5, 0.01)
     lines.stage_finished("nightly", "loop", 1200, 2.34)
-    assert capsys.readouterr() == ("", "[nightly] loop ...\n[nightly] round 1\n[nightly] loop: 1,200 rows, 2.3 s\n")
+    assert capsys.readouterr() == (
+        "",
+        "[nightly] loop\n[nightly] round 1\n[nightly] loop took 2.3 s and gave 1,200 rows\n",
+    )

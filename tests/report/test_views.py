@@ -39,7 +39,7 @@ def drawn(work, tmp_path, **options):
 
 
 def text_of(label):
-    return " ".join(re.sub(r"^<|>$|<[^<>]*>", " ", label).split())
+    return " ".join(re.sub(r"<+[^<>]*>+", " ", label).split())
 
 
 def test_describe_gives_steps_fields_and_assemblies(tmp_path):

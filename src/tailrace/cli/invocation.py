@@ -43,6 +43,9 @@ def read_invocation(
     command: str, own_options: Options, words: Sequence[str], terminal: Terminal, job: AnyJob | None = None
 ) -> Invocation:
     """Read `[OPTIONS] JOB [OPTIONS] ARGUMENTS`, or just the arguments if the job is already known."""
+    # What follows "--" is never an option. argparse loses sight of that when options and arguments are mixed.
+    end = words.index("--") if "--" in words else len(words)
+    words, plain_words = words[:end], words[end + 1 :]
     program = os.path.basename(sys.argv[0])
     if job is None:
         name, words = _take_job_name(command, own_options, words)
@@ -53,6 +56,7 @@ def read_invocation(
     command_line.add_to(parser)
     _add_our_options(parser, command, own_options)
     options = parser.read(words)
+    options.words = [*options.words, *plain_words]
     settings = settings_from(options, terminal)
     values = command_line.values(options, parser)
     terminal.keep_secret(Settings(values))  # a parameter called `password` is as secret as such a setting
@@ -64,11 +68,9 @@ def _take_job_name(command: str, own_options: Options, words: Sequence[str]) -> 
     parser.add_argument("job", metavar="JOB", help=argparse.SUPPRESS)
     parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS).required = False
     _add_our_options(parser, command, own_options)
-    # A "--" right after the job's name would be dropped from `rest`, so look only at what comes before one.
-    head = words[: words.index("--")] if "--" in words else words
-    found, unknown = parser.parse_known_args(head)
+    found, unknown = parser.parse_known_args(words)
     parser.refuse(unknown)
-    position = len(head) - len(found.rest) - 1
+    position = len(words) - len(found.rest) - 1
     return found.job, [*words[:position], *words[position + 1 :]]
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tailrace.engines.scanning import source_of
 from tailrace.plan import nodes as n
-from tailrace.plan.expressions import Column, Expression, SortKey, substitute
+from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, SortKey, substitute
 from tailrace.plan.functions import can_fail, render
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields
@@ -58,8 +58,12 @@ def outline(flow: Flow) -> list[Item]:
 def _item(number: int, made: list[n.Node]) -> Item:
     step = made[0].step
     paths = [path for node in made if isinstance(node, n.Scan) for path in source_of(node).paths]
-    trap = step.trap.path if step.trap and any(map(_can_fail, made)) else None
+    trap = _shortened(step.trap.path) if step.trap and any(map(_can_fail, made)) else None
     return Item(number, "step", step, _detail(made), fields=made[-1].fields, paths=paths, trap=trap)
+
+
+def _shortened(path: str) -> str:
+    return path.removeprefix(os.getcwd() + os.sep)
 
 
 def _can_fail(node: n.Node) -> bool:
@@ -96,6 +100,8 @@ def _connected(members: list[Item]) -> list[list[Item]]:
 
 def _detail(made: list[n.Node]) -> str:
     """What a call does, in the user's terms: fields that we made on the way are spelt out as their expressions."""
+    if routines := [node.description for node in made if isinstance(node, n.Routine)]:
+        return routines[-1] if routines[-1] != made[0].step.operation else ""
     lifted: dict[str, Expression] = {}
     phrases = []
     for node in made:
@@ -122,8 +128,11 @@ def _phrase(node: n.Node, lifted: Mapping[str, Expression]) -> str:
             return f"{node.data.num_rows:,} row{'s' * (node.data.num_rows != 1)}"
         case n.Filter() | n.Check():
             return render(_spelt_out(node.condition, lifted))
-        case n.Aggregate(keys=keys) | n.Transform(keys=keys) if keys:
-            return f"by {', '.join(map(named, keys))}"
+        case n.Aggregate():
+            return f"by {', '.join(map(named, node.keys))}" if node.keys else ""
+        case n.Transform():
+            functions = [each.__name__ for each in getattr(node.make_task, "args", ()) if hasattr(each, "__name__")]
+            return " ".join([*functions, *([f"by {', '.join(map(named, node.keys))}"] if node.keys else [])])
         case n.Join():
             pairs = ((named(left), named(right)) for left, right in node.keys)
             on = ", ".join(left if left == right.rstrip("_") else f"{left} = {right}" for left, right in pairs)
@@ -134,8 +143,6 @@ def _phrase(node: n.Node, lifted: Mapping[str, Expression]) -> str:
             return f"by {order(node.keys)}"
         case n.Limit():
             return f"{node.count:,}"
-        case n.Routine():
-            return "" if node.description == node.step.operation else node.description
         case n.Checkpoint():
             return node.path
     return ""
@@ -146,4 +153,12 @@ def _is_copy(name: str, value: Expression) -> bool:
 
 
 def _spelt_out(value: Expression, lifted: Mapping[str, Expression]) -> Expression:
-    return substitute(value, lambda part: lifted.get(part.name, part) if isinstance(part, Column) else part)
+    def plain(part: Expression) -> Expression:
+        match part:
+            case Column():
+                return lifted.get(part.name, part)
+            case Call(function="cast", arguments=(AggregateCall(function="sum") as total,)):
+                return total  # the cast that narrows a sum is ours, not the user's
+        return part
+
+    return substitute(value, plain)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from importlib.resources import files
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -14,6 +14,7 @@ from tailrace.report.draw import svg_element
 from tailrace.report.extras import Report
 
 if TYPE_CHECKING:
+    from tailrace.engines.ledger import StageTime
     from tailrace.run.cascade import Cascade
     from tailrace.run.flow import Flow
     from tailrace.run.statistics import FlowStatistics, Statistics
@@ -77,17 +78,27 @@ def _flow(flow: FlowStatistics) -> Iterator[Element]:
     ]:
         yield table(rows)
     if flow.stages:
-        longest = max(stage.seconds for stage in flow.stages) or 1
         yield tag("h3", "Steps")
-        yield table(
-            [
-                {"step": one.name, "rows": one.rows, "seconds": round(one.seconds, 3), "": bar(one.seconds / longest)}
-                for one in flow.stages
-            ]
-        )
+        yield _steps(flow.stages)
     if flow.counters:
         yield tag("h3", "Counters")
         yield table([{"counter": name, "count": count} for name, count in flow.counters.items()])
     for path, sample in flow.samples.items():
         yield tag("h3", f"Trapped in {path}: {len(sample):,} of {flow.trapped.get(path, len(sample)):,}")
         yield table([{name: value for name, value in row.items() if value is not None} for row in sample])
+
+
+def _steps(stages: Sequence[StageTime]) -> Element:
+    """A loop's step has a stage or more for each round: it gets their total time, and the rows of the last."""
+    by_step: dict[str, list[StageTime]] = {}
+    for stage in stages:
+        by_step.setdefault(stage.name, []).append(stage)
+    seconds = {name: sum(stage.seconds for stage in its) for name, its in by_step.items()}
+    longest = max(seconds.values()) or 1
+    return table(
+        [
+            {"step": name, "stages": len(its), "rows": its[-1].rows, "seconds": round(seconds[name], 3)}
+            | {"": bar(seconds[name] / longest)}
+            for name, its in by_step.items()
+        ]
+    )

@@ -25,14 +25,17 @@ def progress_display(redact: Callable[[str], str]) -> Lines | Bars:
 
 
 class Lines(Observer):
-    """For a log: a line when a stage starts and ends, and for a loop's rounds at most one a second."""
+    """For a log: a line when a step first starts, one when a slow stage ends, and at most one a second for rounds."""
 
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
+        self._announced: set[tuple[str, str]] = set()
         self._last_round = -float("inf")
 
     def stage_started(self, flow: str, stage: str) -> None:
-        self._say(flow, f"{stage} ...")
+        if (flow, stage) not in self._announced:
+            self._announced.add((flow, stage))
+            self._say(flow, stage)
 
     def round_started(self, flow: str, number: int) -> None:
         if time.monotonic() - self._last_round >= 1:
@@ -40,8 +43,9 @@ class Lines(Observer):
             self._say(flow, f"round {number}")
 
     def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None:
-        counted = "" if rows is None else f"{rows:,} row{'s' * (rows != 1)}, "
-        self._say(flow, f"{stage}: {counted}{seconds:.1f} s")
+        if seconds >= 1:
+            counted = "" if rows is None else f" and gave {rows:,} row{'s' * (rows != 1)}"
+            self._say(flow, f"{stage} took {seconds:.1f} s{counted}")
 
     def close(self) -> None: ...
 
