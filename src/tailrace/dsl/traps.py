@@ -22,4 +22,4 @@ def as_trap(trap: TrapLike | None) -> Trap | None:
             raise PlanError(f"a trap is the path of a JSON lines file, not {named.path!r}")
         if named.limit is not None:
             require_count("limit", named.limit)
-        return replace(named, path=absolute(os.fspath(named.path)))
+        return replace(named, path=absolute(named.path), label=named.label or os.fspath(named.path))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FrameType
 
 from tailrace.errors import PlanError
@@ -24,6 +24,7 @@ class Trap:
     path: str
     limit: int | None = None  # the run fails once more rows than this are trapped
     allow_all: bool = False  # otherwise the run fails when a step traps every row that reaches it
+    label: str = field(default="", compare=False, repr=False, kw_only=True)  # the path as the user wrote it
 
 
 @dataclass(frozen=True, eq=False)
