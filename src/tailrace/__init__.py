@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from tailrace.dsl.windows import row_number as row_number
     from tailrace.engines.local.engine import LocalEngine as LocalEngine
     from tailrace.engines.session import Engine as Engine
+    from tailrace.engines.spark.engine import SparkEngine as SparkEngine
     from tailrace.errors import EngineError as EngineError
     from tailrace.errors import OutputError as OutputError
     from tailrace.errors import PlanError as PlanError
@@ -114,6 +115,7 @@ _EXPORTS = {
     "dsl.selectors": ("ALL", "all_but", "dedup_fields", "difference_fields"),
     "engines.local.engine": ("LocalEngine",),
     "engines.session": ("Engine",),
+    "engines.spark.engine": ("SparkEngine",),
     "plan.runtime": ("BadLine",),
     "schemes.delimited": ("Delimited",),
     "schemes.jsonlines": ("JsonLines",),
