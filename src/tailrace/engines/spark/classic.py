@@ -42,7 +42,7 @@ class ClassicLink(Link):
         self._context = shared.sparkContext
         self._java: Any = self._context._jsc.sc()
         self.parallelism = max(self._context.defaultParallelism, 2)
-        self.in_process = self._context.master.partition("[")[0] == "local"
+        self.in_process = str(self._context.master).partition("[")[0] == "local"
         self.has_tailrace = self._java.conf().get("spark.python.daemon.module", "") == DAEMON
         self._hadoop_keys = tuple(hadoop_keys(settings).items())
         super().__init__(shared, SparkSession(self._context, shared._jsparkSession.cloneSession()), settings)

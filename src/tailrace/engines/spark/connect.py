@@ -25,7 +25,7 @@ class ConnectLink(Link):
         self._remote: ConnectSession = shared.cloneSession()
         self._shipped: set[str] = set()
         self._holds = count(1)
-        super().__init__(shared, self._remote, settings)  # type: ignore[arg-type]
+        super().__init__(shared, self._remote, settings)
         self.parallelism = int(self._remote.conf.get("spark.default.parallelism", None) or _ASSUMED_CORES)
 
     @contextmanager

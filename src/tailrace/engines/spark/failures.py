@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from py4j.protocol import Py4JError
+from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
 
 from tailrace.engines.session import GuardTripped, HeldRowsLost
@@ -27,10 +28,10 @@ class Carried(Exception):
     """
 
     def __init__(self, error: TailraceError, token: str) -> None:
-        cause = None
+        cause = b""
         with suppress(Exception):  # a user's exception need not survive pickling
-            cause = pickle.loads(pickle.dumps(error.__cause__))
-        pickled = pickle.dumps((error, pickle.dumps(cause)))
+            cause = cloudpickle.dumps(error.__cause__)
+        pickled = cloudpickle.dumps((error, cause))
         super().__init__(f"{error}\n{token}:{base64.b64encode(pickled).decode()}")
 
 

@@ -48,7 +48,7 @@ def _launch_with(options: Mapping[str, str]) -> Any:
     try:
         try:
             conf = SparkConf(loadDefaults=False).setAll(list(options.items()))
-            gateway = launch_gateway(conf, {"stdout": writing, "stderr": writing})  # type: ignore[no-untyped-call]
+            gateway = launch_gateway(conf, {"stdout": writing, "stderr": writing})
         finally:
             os.close(writing)
     except (PySparkRuntimeError, OSError) as error:

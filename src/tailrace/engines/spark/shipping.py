@@ -13,9 +13,11 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from uuid import uuid4
+from zipimport import zipimporter
 
-from pyspark import cloudpickle
+from pyspark import cloudpickle  # unlike the one on PyPI, it keeps the names of functions' files
 
+import tailrace
 from tailrace.engines.spark.link import Link
 from tailrace.engines.spark.modules import own_modules, sources_in_use, tailrace_sources, zipped
 from tailrace.engines.spark.worker import Setting
@@ -88,7 +90,9 @@ def pickled(work: object) -> bytes:
 
 @cache
 def _tailrace_archive() -> bytes:
-    return zipped(tailrace_sources())
+    """Run from what `tailrace package` made, that archive also holds the modules that the job imports late."""
+    loader = tailrace.__spec__.loader if tailrace.__spec__ else None
+    return Path(loader.archive).read_bytes() if isinstance(loader, zipimporter) else zipped(tailrace_sources())
 
 
 @cache

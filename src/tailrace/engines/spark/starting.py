@@ -120,7 +120,7 @@ def _start(name: str, settings: Settings) -> SparkSession:
     if threading.current_thread() is threading.main_thread() and on_interrupt is not None:
         signal.signal(signal.SIGINT, on_interrupt)  # PySpark's handler talks to the JVM in the middle of other calls
     if "PYSPARK_PYTHON" not in os.environ:
-        default = sys.executable if context.master.startswith("local") else context.pythonExec
+        default = sys.executable if str(context.master).startswith("local") else context.pythonExec
         context.pythonExec = settings.get("spark.pyspark.python", default)
     return SparkSession(context)
 
@@ -133,6 +133,8 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
     }
     if settings.verbose:
         defaults["spark.log.level"] = "INFO"
+    elif master.startswith("local") and "PYSPARK_GATEWAY_PORT" in os.environ:
+        defaults["spark.log.level"] = "ERROR"  # on a cluster, the log is as its operators have set it
     if "tailrace.scratch" in settings:
         defaults["spark.local.dir"] = settings.scratch
     if master.startswith("local"):
