@@ -29,7 +29,7 @@ _POSITION, _PART = "_tailrace_position", "_tailrace_part"
 _KEEP_ORDER = (n.Project, n.Filter, n.Check, n.Explode, n.Limit, n.Transform, n.Cache, n.Checkpoint)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Leg:
     writes: tuple[Write, ...]  # these read earlier legs' outputs
     origins: tuple[n.Node, ...]  # the same rows, as planned from the flow's own sources

@@ -39,7 +39,7 @@ class Fingerprint:
 
     @classmethod
     def of(cls, leg: Leg, settings: Settings) -> Fingerprint:
-        targets = [replace(target, path="", mode=None) for target in leg.targets]  # neither changes a row
+        targets = [replace(target, path="", location="", mode=None) for target in leg.targets]  # these change no row
         try:
             digest = Digest((leg.origins, targets, settings.checks))
         except Doubt as doubt:
@@ -72,7 +72,7 @@ def reason_to_run(targets: Sequence[Target], traps: Iterable[str], fingerprint: 
     """Why these outputs are not up to date, or None if they are."""
     trap_places = {place.path: place for place in map(Place.of, traps)}
     for target in targets:
-        existing = Existing.at(Place.of(target.path))
+        existing = Existing.at(Place.of(target.location))
         manifest = existing.manifest
         if existing.unfinished:
             return f"output {target.path} is unfinished"

@@ -71,10 +71,10 @@ def _written(flows: Sequence[Flow]) -> list[_Written]:
     written = []
     for flow in flows:
         nodes = _nodes(flow)
-        paths = [(sink.target.path, "output") for sink in flow.sinks]
-        paths += [(node.path, "checkpoint") for node in nodes if isinstance(node, n.Checkpoint)]
-        paths += dict.fromkeys((node.step.trap.path, "trap") for node in nodes if node.step.trap)
-        written += [_Written(_segments(path), path, flow.name, role) for path, role in paths]
+        paths = [(sink.target.location, sink.target.path, "output") for sink in flow.sinks]
+        paths += [(node.path, node.path, "checkpoint") for node in nodes if isinstance(node, n.Checkpoint)]
+        paths += dict.fromkeys((trap.path, trap.label, "trap") for node in nodes if (trap := node.step.trap))
+        written += [_Written(_segments(location), path, flow.name, role) for location, path, role in paths]
     return written
 
 

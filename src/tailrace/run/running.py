@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ from tailrace.run.statistics import FlowStatistics, Status, total
 from tailrace.schemes.output import Terms
 from tailrace.settings import Settings
 from tailrace.storage.files import absolute
+from tailrace.storage.place import Place
+from tailrace.storage.staging import clear_leftovers
 
 if TYPE_CHECKING:
     from tailrace.engines.ledger import Outcome
@@ -40,9 +42,11 @@ class FlowRun:
         with using(self.engine.inner, self.settings), self.engine.inner.file_systems(self.settings):
             yield
 
-    def traps_of(self, leg: Leg) -> list[str]:
-        named = [node.step.trap.path for node in n.walk(*(node for node, _ in leg.writes)) if node.step.trap]
-        return list(dict.fromkeys(map(absolute, filter(None, [*named, self.settings.get("tailrace.trap")]))))
+    def traps_of(self, leg: Leg) -> dict[str, str]:
+        """Each trap's absolute path, and that path as the user wrote it."""
+        traps = [node.step.trap for node in n.walk(*(node for node, _ in leg.writes)) if node.step.trap]
+        default = self.settings.get("tailrace.trap")
+        return {trap.path: trap.label for trap in traps} | ({absolute(default): default} if default else {})
 
     def decide(self, *, force: bool) -> bool:
         """Work out what there is to do, and say whether that is anything."""
@@ -66,6 +70,16 @@ class FlowRun:
         self.note("not started", "; ".join(reasons + [f"resumed from {path}" for path in reused[-1:]]))
         return True
 
+    def tidy(self) -> None:
+        """Clear what a killed run left at the outputs that this run has no need to write."""
+        due = [leg for leg, _ in self._due]
+        with self.in_effect():
+            for leg, detours in zip(self.legs, self.detours, strict=True):
+                if leg not in due:
+                    files = [(detours.get(path, path), True) for path in self.traps_of(leg)]
+                    for path, single_file in files + [(each.location, each.single_file) for each in leg.targets]:
+                        clear_leftovers(Place.of(path), single_file=single_file)
+
     def note(self, status: Status, reason: str) -> None:
         self.statistics = replace(self.statistics, status=status, reason=reason)
 
@@ -74,6 +88,8 @@ class FlowRun:
         from tailrace.engines.execute import write
 
         settings = self.settings
+        if default_trap := settings.get("tailrace.trap"):  # a step may name the same file
+            settings |= {"tailrace.trap": absolute(default_trap)}
         if shares > 1 and self.engine.name == "local":
             settings |= {"tailrace.memory": settings.memory // shares}
         context = Context(self.flow.name, settings, ambient().observer)
@@ -82,22 +98,23 @@ class FlowRun:
         try:
             with self.in_effect():
                 for leg, terms in self._due:
-                    self._add(write(self.engine, context, leg.writes, terms))
+                    self._add(write(self.engine, context, leg.writes, terms), self.traps_of(leg))
             self.statistics = replace(self.statistics, status="ran")
         finally:
             self.statistics = replace(self.statistics, seconds=time.perf_counter() - started)
 
-    def _add(self, outcome: Outcome) -> None:
+    def _add(self, outcome: Outcome, labels: Mapping[str, str]) -> None:
         so_far = self.statistics
-        samples = {path: [*so_far.samples.get(path, ()), *rows] for path, rows in outcome.samples.items()}
+        trapped = {labels.get(path, path): rows for path, rows in outcome.trapped.items()}
+        samples = {labels.get(path, path): rows for path, rows in outcome.samples.items()}
         self.statistics = replace(
             so_far,
             read={**so_far.read, **outcome.read},  # a source that two legs read has its rows only once
             written={**so_far.written, **outcome.written},
-            trapped=total([so_far.trapped, outcome.trapped]),
+            trapped=total([so_far.trapped, trapped]),
             counters=total([so_far.counters, outcome.counters]),
             stages=[*so_far.stages, *outcome.stages],
-            samples={**so_far.samples, **samples},
+            samples={**samples, **so_far.samples},
         )
 
 

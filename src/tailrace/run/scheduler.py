@@ -100,7 +100,9 @@ class Scheduler:
             if self._runs[other].statistics.status not in ("ran", "skipped"):
                 return run.note("not started", f'it needs "{other}", which did not finish')
         try:
-            if run.decide(force=force):
+            is_due = run.decide(force=force)
+            run.tidy()
+            if is_due:
                 for listener in self._listeners_of(run):
                     listener.started(run.flow)
                 if not alone:

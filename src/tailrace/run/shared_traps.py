@@ -55,6 +55,8 @@ class SharedTrap:
             self._transaction.commit()
             if not found and (folder := Place.of(self._folder)).exists():
                 folder.remove_folder()
+                if folder.is_local:
+                    folder.parent.remove_if_empty()
 
     def _lines(self, pieces: Sequence[str]) -> Iterator[pa.RecordBatch]:
         from tailrace.schemes.textline import TextLine

@@ -15,7 +15,7 @@ from tailrace.schemes.target import Target as Target
 from tailrace.settings import Settings
 from tailrace.storage.commit import Destination, Publish
 from tailrace.storage.compression import compressing
-from tailrace.storage.files import absolute, locate
+from tailrace.storage.files import locate
 from tailrace.storage.interrupts import uninterrupted
 from tailrace.storage.journal import repair
 from tailrace.storage.locks import Taken
@@ -112,7 +112,7 @@ class Transaction:
 
     def stage(self, target: Target) -> Output:
         """Take an output's lock, repair what a killed run left, and refuse now if it may not be written."""
-        location = self.terms.detours.get(absolute(target.path), absolute(target.path))
+        location = self.terms.detours.get(target.location, target.location)
         with _writing(target.path):
             place = Place.of(location)
             self._require_apart(target.path, place)
@@ -136,8 +136,9 @@ class Transaction:
         steps = []
         for output, destination in staged:
             with _writing(destination.label):
+                destination.staging.require_lock()
                 steps.append((destination.label, self._prepare(output, destination, traps)))
-        for _, destination in staged:
+        for _, destination in staged:  # preparing takes time, in which a lease may have run out
             with _writing(destination.label):
                 destination.staging.require_lock()
         with uninterrupted():

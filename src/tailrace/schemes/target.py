@@ -22,6 +22,7 @@ _NOT_IN_NAMES = (t.List, t.Map, t.Record, t.BYTES)
 @dataclass(frozen=True)
 class Target:
     path: str  # as the user wrote it
+    location: str  # absolute
     scheme: Scheme
     fields: Fields  # with those of `partition_by`, which are in folders' names and not in the files
     mode: str | None = None
@@ -49,7 +50,7 @@ class Target:
         chosen = given.for_path(named) if given else scheme_for(named) or _default_scheme(named)
         single_file = not keys and not tap.path.endswith("/") and _names_a_file(named, chosen)
         stored = Fields((name, kind) for name, kind in fields.items() if name not in keys)
-        target = cls(tap.path, chosen.for_writing(stored), fields, mode, keys, parts, single_file)
+        target = cls(tap.path, named, chosen.for_writing(stored), fields, mode, keys, parts, single_file)
         target._check_options()
         return target
 
@@ -59,7 +60,7 @@ class Target:
         from tailrace.schemes.textline import TextLine
 
         fields = Fields({"line": t.TEXT})
-        return cls(os.fspath(path), TextLine().for_writing(fields), fields, is_trap=True)
+        return cls(os.fspath(path), absolute(path), TextLine().for_writing(fields), fields, is_trap=True)
 
     @property
     def stored_fields(self) -> Fields:

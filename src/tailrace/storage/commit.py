@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 import shutil
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -65,6 +66,7 @@ class Destination:
         def publish() -> None:
             _make_manifest_folder(record.parent)
             draft.move_to(record)
+            record.parent.sync()
             self._swap_in(staged, existing)
             if not self.place.is_local:
                 self.staging.draft(replace(manifest, files={"": _version_of(self.place)}).encode()).move_to(record)
@@ -94,6 +96,7 @@ class Destination:
             self._spare_inputs([self.place / name for name in removed])
         staying = existing.files.keys() - removed
         parts = _named(staged, f"-{manifest.run}{extension}", staying)
+        self._require_distinct_folders([*parts, *existing.files])
         if is_empty and staying.intersection(existing.visible):
             parts = {}
         elif is_empty:
@@ -112,7 +115,7 @@ class Destination:
     def _superseded(self, existing: Existing, written: set[str], new: Manifest) -> set[str]:
         """The files that this commit removes, given the partitions that it writes."""
         ours = existing.manifest
-        empty = {ours.placeholder} & existing.files.keys() if ours else set()
+        empty = {name for name in existing.files if ours and name == ours.placeholder}
         if self.mode == "replace":
             return set(existing.files)
         if self.mode == "partitions":
@@ -128,6 +131,17 @@ class Destination:
                 'Write with mode="partitions" to keep them, or mode="replace" to remove them'
             )
         return set(existing.visible)
+
+    def _require_distinct_folders(self, files: Iterable[str]) -> None:
+        """A disk that ignores letter case, as a Mac's does, would put the rows of `k=a` under `k=A`."""
+        spellings: dict[str, str] = {}
+        for folder in journal.folders_of(files):
+            first = spellings.setdefault(unicodedata.normalize("NFD", folder).casefold(), folder)
+            if first != folder and self.staging.ignores_case:
+                raise OutputError(
+                    f"the disk of {self.label} cannot tell the partitions {first} and {folder} apart. "
+                    "Give the values one spelling, or write to another disk"
+                )
 
     def _can_swap(self, existing: Existing) -> bool:
         if existing.kind == FileType.NotFound:

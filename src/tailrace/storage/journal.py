@@ -58,7 +58,7 @@ def repair(folder: Place, staging: Staging) -> None:
 
 
 def move_files(files: Mapping[str, Place], folder: Place) -> None:
-    inner = [folder / name for name in _folders_of(files)]
+    inner = [folder / name for name in folders_of(files)]
     folder.each(Place.make_folder, [folder, *inner])
     folder.each(lambda name: files[name].move_to(folder / name), files)
     folder.each(Place.sync, [*inner, folder])
@@ -78,11 +78,11 @@ def _finish(
 
 def _remove_files(names: Collection[str], folder: Place) -> None:
     folder.each(lambda name: (folder / name).remove_file(), names)
-    for name in reversed(_folders_of(names)):
+    for name in reversed(folders_of(names)):
         (folder / name).remove_if_empty()
 
 
-def _folders_of(names: Iterable[str]) -> list[str]:
+def folders_of(names: Iterable[str]) -> list[str]:
     """Every folder that leads to one of the files, outer ones first."""
     folders = set()
     for name in names:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import takewhile
 
@@ -21,8 +21,8 @@ class Staging:
     """Opening it clears what killed runs left; closing it removes all that was not committed."""
 
     def __init__(self, output: Place, run: str, *, single_file: bool) -> None:
-        self.is_inside = not single_file and _must_stage_inside(output)
-        home = output / STAGING if self.is_inside else output.parent / f".{stem_for(output.name)}{STAGING}"
+        home = _home_of(output, single_file)
+        self.is_inside = output.holds(home)
         self.folder = home / run
         with ExitStack() as undo:
             if output.is_local:
@@ -54,6 +54,11 @@ class Staging:
         return file
 
     @cached_property
+    def ignores_case(self) -> bool:
+        (self.folder / "probe").write(b"")
+        return (self.folder / "PROBE").exists()
+
+    @cached_property
     def can_exchange(self) -> bool:
         """Whether this folder's file system swaps two names in one step. Most of Linux's do; NFS does not."""
         if self.is_inside or not self.folder.is_local:
@@ -68,12 +73,25 @@ class Staging:
         return True
 
 
+def clear_leftovers(output: Place, *, single_file: bool) -> None:
+    """Remove what a killed run staged, unless a live one is at work there."""
+    with suppress(Taken, OSError):
+        if _home_of(output, single_file).exists():
+            Staging(output, os.urandom(6).hex(), single_file=single_file).close()
+
+
 def exchange(first: Place, second: Place) -> None:
     import ctypes
 
     rename = ctypes.CDLL(None, use_errno=True).renameat2
     if rename(_CURRENT_FOLDER, os.fsencode(first.path), _CURRENT_FOLDER, os.fsencode(second.path), _EXCHANGE):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), second.path)
+
+
+def _home_of(output: Place, single_file: bool) -> Place:
+    if not single_file and _must_stage_inside(output):
+        return output / STAGING
+    return output.parent / f".{stem_for(output.name)}{STAGING}"
 
 
 def _must_stage_inside(folder: Place) -> bool:

@@ -115,7 +115,8 @@ def _nearest(row: Row, others: Sequence[Row], tolerance: float) -> str:
             if name not in row or name not in other or not _same(row[name], other[name], tolerance)
         ]
 
-    return f"nearest to the first missing row: {'; '.join(min(map(differing, others), key=len))}"
+    fewest = min(map(differing, others), key=len)
+    return f"nearest to the first missing row: {'; '.join(fewest)}"
 
 
 def _shown(row: Row, name: str) -> str:

@@ -52,7 +52,7 @@ def read_sinks(work: Flow | Cascade) -> dict[str, Rows]:
 
 def read_traps(work: Flow | Cascade, statistics: Statistics, settings: Settings) -> dict[str, Rows]:
     nodes = n.walk(*(sink.node for flow in _flows(work) for sink in flow.sinks))
-    paths = [node.step.trap.path for node in nodes if node.step.trap] + list(statistics.trapped)
+    paths = [node.step.trap.label for node in nodes if node.step.trap] + list(statistics.trapped)
     paths += [own["tailrace.trap"] for own in (settings, work.settings) if "tailrace.trap" in own]
     return {path: _records(path) for path in dict.fromkeys(paths)}
 
