@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tailrace.kernels.arrays import as_numpy
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load32, load64, prefetch
 
@@ -73,9 +74,7 @@ class Interner:
     def _codes_of(self, keys: pa.Array, adding: bool) -> Int32s:
         if keys.null_count:
             codes = np.full(len(keys), ABSENT, np.int32)
-            valid = np.frombuffer(keys.buffers()[0], np.uint8)
-            present = np.unpackbits(valid, bitorder="little")[keys.offset : keys.offset + len(keys)].view(np.bool_)
-            codes[present] = self._codes_of(keys.drop_null(), adding)
+            codes[as_numpy(keys.is_valid())] = self._codes_of(keys.drop_null(), adding)
             return codes
         if not len(keys):
             return np.empty(0, np.int32)

@@ -1,0 +1,176 @@
+"""Label propagation and Louvain. Both move vertices between labels, in rounds that every engine can repeat exactly.
+
+If all vertices moved at once, neighbours would swap labels for ever. So in even rounds a vertex may only take a
+smaller label, and in odd rounds only a larger one. The labels have settled when no vertex would rather have another.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tailrace.dsl.aggregates import count
+from tailrace.dsl.expr import Expr, col, lit, when
+from tailrace.dsl.functions import greatest, least
+from tailrace.dsl.pipe import Pipe
+from tailrace.graph.piped import Piped, Workspace, attach, both_ways, ends, size
+from tailrace.graph.running import Algorithm
+from tailrace.graph.shape import Shape
+from tailrace.plan import types as t
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.graph.interned import Interned
+    from tailrace.kernels.interning import Int32s
+
+
+class _Communities(Algorithm):
+    def fields(self, shape: Shape) -> Fields:
+        return shape.family.naming() + shape.family.naming("community") + {"settled": t.BOOL}
+
+
+@dataclass(frozen=True)
+class LabelPropagation(_Communities):
+    rounds: int
+    synchronous: bool
+
+    def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        graph = graph.with_integer_vertices()
+        edges = graph.whole_edges().filter(col("src") != col("dst"))
+        order = [col("weight").desc()] if self.synchronous else [col("weight").desc(), col("own").is_null()]
+
+        def heaviest(labels: Pipe) -> Pipe:
+            return _choose(_votes(both_ways(edges), labels), order)
+
+        start = ends(edges).assign(label=col("vertex"))
+        labels, settled = _settle(graph.work, start, heaviest, self.rounds, in_turn=not self.synchronous)
+        return _piped_result(graph, labels if self.synchronous else _named_by_smallest(graph.work, labels), settled)
+
+    def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
+        from tailrace.kernels.communities import heaviest_labels, settle
+
+        heaviest = partial(heaviest_labels, graph.votes(), loyal=not self.synchronous, threads=graph.threads)
+        labels, settled = settle(
+            graph.held.ranks, heaviest, self.rounds, not self.synchronous, graph.runner.report_round
+        )
+        named = graph.held.in_order[labels] if self.synchronous else graph.smallest_members(labels)
+        return _kernel_result(graph, named, settled)
+
+
+@dataclass(frozen=True)
+class Louvain(_Communities):
+    """Move vertices to raise modularity, merge each community into one vertex, and go on until none merge."""
+
+    rounds: int
+    resolution: float
+
+    def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        graph = graph.numbered()
+        work, edges, vertices = graph.work, graph.whole_edges(), size(graph.vertices)
+
+        def scrambled(name: str) -> Expr:
+            return col(name) * _stride(vertices) % max(vertices, 1)
+
+        members = work.keep(ends(edges).assign(label=scrambled("vertex")))
+        links = work.keep(both_ways(edges.assign(src=scrambled("src"), dst=scrambled("dst"))))
+        [total] = work.totals(links, total=col("weight").sum())
+        while True:
+            volumes = work.keep(links.group_by("src").agg(volume=col("weight").sum()).rename({"src": "vertex"}))
+            most_modular = partial(self._most_modular, links, volumes, self.resolution / float(total or 1))
+            start = volumes.select("vertex", label=col("vertex"))
+            labels, settled = _settle(work, start, most_modular, self.rounds, in_turn=True)
+            if work.totals(labels, left=col("label").count_distinct()) == [size(volumes)]:
+                return _piped_result(graph, _named_by_smallest(work, members), settled)
+            members = work.renew(
+                members, attach(members, labels, "label", new="label").select("vertex", label=col("new"))
+            )
+            merged = attach(attach(links, labels, "src", a="label"), labels, "dst", b="label")
+            merged = merged.group_by("a", "b").agg(weight=col("weight").sum()).rename({"a": "src", "b": "dst"})
+            links = work.renew(links, merged)
+            work.release(volumes, labels)
+
+    @staticmethod
+    def _most_modular(links: Pipe, volumes: Pipe, scale: float, labels: Pipe) -> Pipe:
+        totals = attach(labels, volumes, "vertex", volume="volume").group_by("label").agg(total=col("volume").sum())
+        votes = _votes(links.filter(col("src") != col("dst")), labels)
+        votes = attach(votes.join(totals, on="label"), volumes, "vertex", volume="volume")
+        others = when(col("own").is_null(), col("total")).otherwise(col("total") - col("volume"))
+        loss = col("volume").cast(float) * scale * others.cast(float) - col("weight").cast(float)
+        return _choose(votes.assign(loss=loss), ["loss", col("own").is_null()])
+
+    def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
+        import numpy as np
+
+        from tailrace.kernels.adjacency import adjacency
+        from tailrace.kernels.communities import most_modular_labels, settle
+        from tailrace.kernels.edges import Edges, totals
+
+        edges, links = graph.whole_edges(), graph.votes()
+        volumes = totals(graph.size, edges.tails, edges.weights) + totals(graph.size, edges.heads, edges.weights)
+        scale = self.resolution / float(volumes.sum() or 1)
+        members = np.arange(graph.size, dtype=np.int32)
+        start = (graph.held.ranks.astype(np.int64) * _stride(graph.size) % graph.size).astype(np.int32)
+        while True:
+            most_modular = partial(most_modular_labels, links, volumes=volumes, scale=scale, threads=graph.threads)
+            labels, settled = settle(start, most_modular, self.rounds, True, graph.runner.report_round)
+            in_use = totals(len(labels), labels, None) > 0
+            if in_use.all():
+                return _kernel_result(graph, graph.smallest_members(members), settled)
+            labels = (np.cumsum(in_use, dtype=np.int32) - 1)[labels]  # from 0 again, in the same order
+            start = np.arange(in_use.sum(), dtype=np.int32)
+            members, volumes = labels[members], totals(len(start), labels, volumes)
+            edges = Edges(labels[edges.tails], labels[edges.heads], edges.weights).between().merged()
+            links = adjacency(len(start), edges, "both", graph.threads)
+
+
+def _stride(vertices: int) -> int:
+    """A factor that shuffles the numbers below `vertices`. With labels in order, a chain or a grid would only shift."""
+    return next(each for each in range(vertices * 618 // 1000, vertices + 2) if math.gcd(each, vertices) == 1)
+
+
+def _votes(links: Pipe, labels: Pipe) -> Pipe:
+    """The `weight` of each `label` around each `vertex`. The vertex's own is always there, and is also in `own`."""
+    nobody = lit(None, labels.fields["label"])
+    around = attach(links, labels, "dst", label="label").select("label", "weight", vertex=col("src"), own=nobody)
+    own = labels.select("label", weight=lit(0, links.fields["weight"]), vertex=col("vertex"), own=col("label"))
+    return around.union(own).group_by("vertex", "label").agg(weight=col("weight").sum(), own=col("own").max())
+
+
+def _choose(votes: Pipe, order: list[object]) -> Pipe:
+    """Each vertex's label, and the one that it has `wanted`: the first in an order, and then the smallest."""
+    return votes.group_by("vertex").agg(wanted=col("label").first(order_by=order), label=col("own").max())
+
+
+def _settle(
+    work: Workspace, start: Pipe, choose: Callable[[Pipe], Pipe], rounds: int, in_turn: bool
+) -> tuple[Pipe, bool]:
+    labels, label, wanted = work.keep(start), col("label"), col("wanted")
+    for number in range(rounds):
+        work.start_round()
+        moved = (greatest if number % 2 else least)(label, wanted) if in_turn else wanted
+        labels = work.renew(labels, choose(labels).select("vertex", label=moved, restless=label != wanted))
+        if work.totals(labels.filter(col("restless")), restless=count()) == [0]:
+            return labels, True
+    return labels, False
+
+
+def _named_by_smallest(work: Workspace, labels: Pipe) -> Pipe:
+    smallest = labels.group_by("label").agg(smallest=col("vertex").min())
+    return work.renew(labels, labels.join(smallest, on="label").select("vertex", label=col("smallest")))
+
+
+def _piped_result(graph: Piped, labels: Pipe, settled: bool) -> Pipe:
+    every = attach(graph.vertices.select("vertex"), labels, "vertex", "left", label="label")
+    communities = every.select("vertex", community=col("label").fill_null(col("vertex")), settled=lit(settled))
+    return graph.result(communities, "community")
+
+
+def _kernel_result(graph: Interned, communities: Int32s, settled: bool) -> pa.Table:
+    import numpy as np
+
+    return graph.result(**graph.held.naming("community", communities), settled=np.full(graph.size, settled))

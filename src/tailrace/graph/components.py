@@ -1,0 +1,72 @@
+"""Connected components, whichever way the edges point."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tailrace.dsl.expr import col
+from tailrace.dsl.functions import greatest, least
+from tailrace.dsl.pipe import Pipe
+from tailrace.graph.piped import Piped, Workspace, attach, size
+from tailrace.graph.running import Algorithm
+from tailrace.graph.shape import Shape
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.graph.interned import Interned
+
+
+@dataclass(frozen=True)
+class Components(Algorithm):
+    def fields(self, shape: Shape) -> Fields:
+        return shape.family.naming() + shape.family.naming("component")
+
+    def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        """Merge each vertex into its smallest neighbour, until no edge is left.
+
+        A vertex that neither merges nor is merged into has only smaller neighbours in the next round. So two rounds
+        at least halve the vertices that have an edge.
+        """
+        graph = graph.with_integer_vertices()
+        work, merges = graph.work, []
+        edges = _downward(graph.edges)
+        while not merges or size(edges):
+            work.start_round()
+            roots = _roots(work, edges.group_by("src").agg(root=col("dst").min()).rename({"src": "vertex"}))
+            merged = _downward(_follow(_follow(edges, roots, "src"), roots, "dst")).distinct()
+            edges = work.renew(edges, merged) if merges else work.keep(merged)
+            merges.append(roots)
+        final = merges.pop()
+        for earlier in reversed(merges):
+            final = work.renew(final, _follow(earlier, final, "root").union(final))
+            work.release(earlier)
+        vertices = graph.vertices.select("vertex", component=col("vertex"))
+        return graph.result(_follow(vertices, final, "component"), "component")
+
+    def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
+        from tailrace.kernels.traversal import roots
+
+        return graph.result(**graph.held.naming("component", graph.smallest_members(roots(graph.size, graph.edges))))
+
+
+def _downward(edges: Pipe) -> Pipe:
+    src, dst = col("src"), col("dst")
+    return edges.filter(src != dst).select(src=greatest(src, dst), dst=least(src, dst))
+
+
+def _follow(rows: Pipe, roots: Pipe, name: str) -> Pipe:
+    """Replace the vertices in a field by their roots, where they have one."""
+    return (
+        attach(rows, roots, name, "left", next="root").assign(**{name: col("next").fill_null(col(name))}).drop("next")
+    )
+
+
+def _roots(work: Workspace, parents: Pipe) -> Pipe:
+    """Point each `vertex` of a forest at its `root`. Each query makes a pointer reach four times as far."""
+    roots = work.keep(parents)
+    while work.runner.collect(attach(roots, roots, "root", "semi").limit(1).node).num_rows:
+        roots = work.renew(roots, _follow(_follow(_follow(roots, roots, "root"), roots, "root"), roots, "root"))
+    return roots

@@ -1,0 +1,160 @@
+"""How far each vertex is from the nearest start, and by which path."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from tailrace.dsl.expr import col, lit
+from tailrace.dsl.pipe import Pipe
+from tailrace.graph.piped import Piped, attach, flipped, size
+from tailrace.graph.running import Algorithm
+from tailrace.graph.shape import Direction, Shape
+from tailrace.plan import types as t
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from numpy.typing import NDArray
+
+    from tailrace.graph.interned import Interned
+    from tailrace.kernels.interning import Int32s
+
+_PIECES_APART = 16  # more kept levels than this are stored as one
+
+
+@dataclass(frozen=True)
+class Distances(Algorithm):
+    """Given the starts and, optionally, the only vertices to report.
+
+    Of the shortest paths, the one reported has the fewest edges, and then the smallest id at each step back.
+    """
+
+    direction: Direction
+    limit: float
+    path: bool
+    keep_unreached: bool
+
+    def fields(self, shape: Shape) -> Fields:
+        path = {"path": t.List(shape.family.id_type)} if self.path else {}
+        return shape.family.naming() + {"distance": t.FLOAT64 if shape.weighted else t.INT64} + path
+
+    def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        starts, *targets = (graph.find(pipe.distinct()) for pipe in given)
+        if graph.shape.weighted:
+            reached = self._lengths(graph, starts)
+            tree = self._tree(graph, starts, [self._shortest_arcs(graph, reached)], math.inf) if self.path else reached
+        else:
+            tree = self._tree(graph, starts, self._arcs_in_turn(graph), self.limit)
+            reached = tree.select("vertex", distance=col("hops"))
+        if targets:
+            reached = attach(reached, targets[0], "vertex", "semi")
+        if self.path:
+            reached = reached.join(_paths(graph, tree, reached.select("vertex")), on="vertex")
+        if self.keep_unreached:
+            reached = (targets[0] if targets else graph.vertices).join(reached, on="vertex", how="left")
+        return graph.result(reached)
+
+    def _arcs_in_turn(self, graph: Piped) -> list[Pipe]:
+        """A search of a bipartite graph crosses back and forth, so a round need only read the edges one way."""
+        if graph.shape.family.bipartite and graph.shape.heading(self.direction) == "both":
+            return [graph.edges, flipped(graph.edges)]
+        return [graph.arcs(self.direction)]
+
+    def _tree(self, graph: Piped, starts: Pipe, arcs: list[Pipe], limit: float) -> Pipe:
+        """Search breadth first, for each `vertex`, its `hops` and, if paths are wanted, its `parent`."""
+        work, hops = graph.work, 0
+        parent = {"parent": col("src").min()} if self.path else {}
+        frontier = work.keep(starts.assign(**dict.fromkeys(parent, col("vertex")), hops=lit(0, int)))
+        levels = [frontier]
+        while size(frontier) and (hops := hops + 1) <= limit:
+            work.start_round()
+            leaving = attach(arcs[(hops - 1) % len(arcs)], frontier, "src", "semi").rename({"dst": "vertex"})
+            arrived = leaving.group_by("vertex").agg(**parent) if parent else leaving.select("vertex").distinct()
+            fresh = arrived.join(Pipe.union(*levels).select("vertex"), on="vertex", how="anti")
+            frontier = work.keep(fresh.assign(hops=lit(hops, int)))
+            if len(levels) > _PIECES_APART:
+                apart, levels = levels, [work.keep(Pipe.union(*levels))]
+                work.release(*apart)
+            levels.append(frontier)
+        return Pipe.union(*levels)
+
+    def _lengths(self, graph: Piped, starts: Pipe) -> Pipe:
+        """Bellman and Ford's method: in each round, the vertices that came nearer make offers to their neighbours."""
+        work = graph.work
+        best, nearer = (work.keep(starts.assign(distance=lit(0.0))) for _ in range(2))
+        while size(nearer):
+            work.start_round()
+            offers = (
+                attach(graph.arcs(self.direction), nearer, "src", so_far="distance")
+                .select(vertex=col("dst"), distance=col("so_far") + col("weight").cast(float))
+                .filter(col("distance") <= self.limit)
+                .group_by("vertex")
+                .agg(distance=col("distance").min())
+            )
+            compared = attach(offers, best, "vertex", "left", known="distance")
+            nearer = work.renew(nearer, compared.filter((col("distance") < col("known")).fill_null(True)).drop("known"))
+            best = work.renew(best, attach(best, nearer, "vertex", "anti").union(nearer))
+        return best
+
+    def _shortest_arcs(self, graph: Piped, reached: Pipe) -> Pipe:
+        arcs = attach(
+            attach(graph.arcs(self.direction), reached, "src", before="distance"), reached, "dst", after="distance"
+        )
+        return graph.work.keep(
+            arcs.filter(col("before") + col("weight").cast(float) == col("after")).select("src", "dst")
+        )
+
+    def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
+        import numpy as np
+
+        from tailrace.kernels.arrays import as_arrow
+        from tailrace.kernels.traversal import UNREACHED, hops, lengths
+
+        starts, *targets = (np.unique(graph.find(pipe)[0]) for pipe in given)
+        search = lengths if graph.shape.weighted else hops
+        found: NDArray[Any] = search(graph.arcs(self.direction), starts, self.limit)
+        shown = targets[0] if targets else None
+        if not self.keep_unreached:
+            shown = (
+                np.flatnonzero(found != UNREACHED).astype(np.int32)
+                if shown is None
+                else shown[found[shown] != UNREACHED]
+            )
+        distance = (found if shown is None else found[shown]).astype(np.float64 if graph.shape.weighted else np.int64)
+        columns = {"distance": as_arrow(distance, distance != UNREACHED)}
+        if self.path:
+            columns["path"] = self._kernel_paths(
+                graph, starts, found, np.arange(graph.size) if shown is None else shown
+            )
+        return graph.result(shown, **columns)
+
+    def _kernel_paths(self, graph: Interned, starts: Int32s, found: NDArray[Any], ends: NDArray[Any]) -> pa.Array:
+        import pyarrow as pa
+
+        from tailrace.kernels.adjacency import adjacency
+        from tailrace.kernels.arrays import as_arrow
+        from tailrace.kernels.traversal import UNREACHED, hops, paths, shortest_arcs
+
+        arcs = graph.edges.real().turns(graph.shape.heading(self.direction))
+        if graph.shape.weighted:
+            arcs = [shortest_arcs(arcs, found)]
+            found = hops(adjacency(graph.size, arcs[0], "out", graph.threads), starts, math.inf)
+        offsets, steps = paths(shortest_arcs(arcs, found), found, graph.held.ranks, graph.held.in_order, ends)
+        ids = graph.held.ids.take(as_arrow(steps)).combine_chunks()
+        return pa.ListArray.from_arrays(as_arrow(offsets), ids, mask=as_arrow(found[ends] == UNREACHED))
+
+
+def _paths(graph: Piped, tree: Pipe, ends: Pipe) -> Pipe:
+    """The `path` to each `vertex` of the ends, found by walking back up the tree."""
+    work = graph.work
+    tree = work.keep(tree)
+    walkers = work.keep(attach(ends, tree, "vertex", step="vertex", hops="hops"))
+    steps = [walkers]
+    while size(walkers):
+        work.start_round()
+        moved = attach(walkers.filter(col("hops") > 0), tree, "step", parent="parent")
+        walkers = work.keep(moved.select("vertex", step=col("parent"), hops=col("hops") - 1))
+        steps.append(walkers)
+    return Pipe.union(*steps).group_by("vertex").agg(path=graph.held.id_of(col("step")).collect(order_by="hops"))

@@ -1,0 +1,119 @@
+"""Reading a family's rows, and deciding on the way whether kernels will work on them."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from tailrace.dsl.expr import col
+from tailrace.dsl.pipe import Pipe
+from tailrace.graph.piped import PipedFamily
+from tailrace.graph.shape import Family, bound, flag_field
+from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.nodes import Table
+from tailrace.plan.runtime import Runner
+
+if TYPE_CHECKING:
+    from tailrace.graph.interned import InternedFamily
+
+SMALL_GRAPH = 100_000  # rows on which DuckDB is done before Numba would have loaded
+_READ_AHEAD_BYTES = 256 << 20
+
+
+class Loaded:
+    """A family during one run. `interned` is None if its graphs are left to the engine."""
+
+    def __init__(self, runner: Runner, family: Family, edges: Pipe, listed: Pipe | None) -> None:
+        self._runner, self._family = runner, family
+        self._edges, self._listed = _plain_edges(family, edges), listed
+        if listed is not None:
+            self._listed = listed.select(id=col("id").cast(family.id_type))
+        self._small: list[pa.RecordBatch] | None = None
+        self.interned: InternedFamily | None = None
+        if runner.kernel_memory:
+            self._read()
+
+    @property
+    def is_small(self) -> bool:
+        return self._small is not None
+
+    @cached_property
+    def piped(self) -> PipedFamily:
+        return PipedFamily(self._runner, self._family, self._edges, self._listed)
+
+    def intern_after_all(self) -> None:
+        small, self._small = self._small, None
+        self.interned = self._intern(small or ())
+
+    def _read(self) -> None:
+        with closing(self._batches()) as batches:
+            first, rows = deque[pa.RecordBatch](), 0
+            for batch in batches:
+                first.append(batch)
+                rows += batch.num_rows
+                if rows > SMALL_GRAPH:
+                    self.interned = self._intern(chain(_drained(first), batches))
+                    return
+        self._small = list(first)
+        self._edges = _from_batches(self._edges, first)
+        if self._listed is not None:
+            self._listed = _from_batches(self._listed, first)
+
+    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
+        for pipe in [self._edges] if self._listed is None else [self._listed, self._edges]:
+            yield from self._runner.batches(pipe.node)
+
+    def _intern(self, batches: Iterable[pa.RecordBatch]) -> InternedFamily | None:
+        """Read on this thread while another loads Numba and then interns."""
+        memory = self._runner.kernel_memory
+        waiting: deque[tuple[Future[bool], int]] = deque()
+        waiting_bytes = 0
+
+        def start() -> InternedFamily:
+            from tailrace.graph.interned import InternedFamily
+
+            return InternedFamily(self._runner, self._family)
+
+        def fits_with(batch: pa.RecordBatch) -> bool:
+            interned = started.result()
+            if interned.nbytes <= memory:
+                interned.add(batch)
+            return interned.nbytes <= memory
+
+        with ThreadPoolExecutor(1, "tailrace-intern") as pool:
+            started = pool.submit(start)
+            for batch in batches:
+                waiting.append((pool.submit(fits_with, batch), batch.nbytes))
+                waiting_bytes += waiting[-1][1]
+                while waiting_bytes > min(_READ_AHEAD_BYTES, memory // 4):
+                    fits, done_bytes = waiting.popleft()
+                    waiting_bytes -= done_bytes
+                    if not fits.result():
+                        return None
+        return started.result() if all(fits.result() for fits, _ in waiting) and started.result().finish() else None
+
+
+def _plain_edges(family: Family, edges: Pipe) -> Pipe:
+    """`src`, `dst`, any `weight` as int64 or float64, and a flag for each condition."""
+    values = {"src": col(family.src).cast(family.id_type), "dst": col(family.dst).cast(family.id_type)}
+    if family.weight is not None:
+        values["weight"] = col(family.weight).cast(int if family.whole_weights else float)
+    flags = {flag_field(place): bound(each).fill_null(False) for place, each in enumerate(family.conditions)}
+    return edges.select(**values, **flags)
+
+
+def _drained(batches: deque[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    while batches:
+        yield batches.popleft()
+
+
+def _from_batches(like: Pipe, batches: Iterable[pa.RecordBatch]) -> Pipe:
+    schema = arrow_schema(like.fields)
+    return Pipe(Table(like.node.step, (), pa.Table.from_batches([b for b in batches if b.schema == schema], schema)))

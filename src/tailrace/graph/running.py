@@ -1,0 +1,71 @@
+"""Running an algorithm, with kernels if the graph was interned and otherwise with pipes."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from tailrace.dsl.pipe import Pipe
+from tailrace.graph.piped import Piped, TooManyRounds, Workspace
+from tailrace.graph.shape import Shape
+from tailrace.plan.nodes import Node, Table
+from tailrace.plan.runtime import Runner
+from tailrace.plan.steps import Step, within
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tailrace.graph.interned import Interned
+
+ROUNDS_ON_A_SMALL_GRAPH: int | None = 100
+
+
+class Algorithm(ABC):
+    """The two ways give the same rows. `given` are pipes that the user passed, such as the vertices to start from."""
+
+    @abstractmethod
+    def fields(self, shape: Shape) -> Fields: ...
+
+    @abstractmethod
+    def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe: ...
+
+    @abstractmethod
+    def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a graph's `Routine` calls. Its inputs are the edges, the vertices if listed, and the given pipes."""
+
+    step: Step
+    shape: Shape
+    algorithm: Algorithm
+
+    def __call__(self, runner: Runner, *inputs: Node) -> Node:
+        from tailrace.graph.loading import Loaded
+
+        family = self.shape.family
+        edges, *given = map(Pipe, inputs)
+        listed = given.pop(0) if family.listed else None
+        with within(self.step):
+            loaded = runner.once((family, len(family.conditions)), lambda: Loaded(runner, family, edges, listed))
+            if loaded.is_small:
+                with suppress(TooManyRounds):
+                    return self._with_pipes(
+                        Piped(self.shape, loaded.piped, Workspace(runner, ROUNDS_ON_A_SMALL_GRAPH)), given
+                    )
+                loaded.intern_after_all()
+            if loaded.interned is None:
+                return self._with_pipes(Piped(self.shape, loaded.piped, Workspace(runner)), given)
+
+            from tailrace.graph.interned import Interned
+
+            return Table(
+                self.step, (), self.algorithm.with_kernels(Interned(self.shape, loaded.interned, runner), *given)
+            )
+
+    def _with_pipes(self, graph: Piped, given: list[Pipe]) -> Node:
+        return self.algorithm.with_pipes(graph, *given).select(*self.algorithm.fields(self.shape)).node
