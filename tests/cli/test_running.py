@@ -97,6 +97,8 @@ def test_help_loads_no_engine_or_library():
         ("run double.py two.py out.csv", 1, "two.py"),
         ("run double.py in.csv two.py/out.csv", 1, "two.py"),
         ("run double.py in.csv out.csv --report .", 1, "it is a folder"),
+        ("run double.py in.csv out.csv --report in.csv", 1, "in.csv exists and holds something else"),
+        ("run double.py in.csv out.csv --stats in.csv", 1, "in.csv exists and holds something else"),
     ],
 )
 def test_a_mistake_gives_one_message_and_touches_nothing(line, status, message):
@@ -155,7 +157,7 @@ def test_the_trap_option_and_the_statistics():
 
 def test_a_failed_run_replaces_the_last_runs_statistics():
     succeeds("run double.py in.csv out.csv --stats run.json")
-    assert tailrace("run double.py in.csv out.avro.exe/../in.csv --stats run.json").status == 1
+    assert tailrace("run double.py absent.csv out.csv --stats run.json").status == 1
     assert json.loads(Path("run.json").read_text())["succeeded"] is False
 
 

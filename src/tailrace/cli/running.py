@@ -11,12 +11,13 @@ from tailrace.cli.finding import AnyJob
 from tailrace.cli.invocation import Invocation, read_invocation
 from tailrace.cli.options import RUN_OPTIONS, in_effect
 from tailrace.cli.terminal import Terminal, message_of
+from tailrace.report.extras import Report
+from tailrace.report.saving import PAGE_START, STATISTICS_START, require_writable, save
+from tailrace.run.statistics import Statistics, statistics_of
 
 if TYPE_CHECKING:
-    from tailrace.report.extras import Report
     from tailrace.run.cascade import Cascade
     from tailrace.run.flow import Flow
-    from tailrace.run.statistics import Statistics
 
 T = TypeVar("T")
 
@@ -29,19 +30,16 @@ def run(words: Sequence[str], terminal: Terminal, job: AnyJob | None = None) -> 
 
 class _Run:
     def __init__(self, invocation: Invocation, terminal: Terminal) -> None:
-        from tailrace.report.extras import Report
-
         self._invocation, self._options, self._terminal = invocation, invocation.options, terminal
         self._work: Flow | Cascade | None = None
         self._statistics: Statistics | None = None
-        self._report: Report = Report(wanted=bool(self._options.report))
+        self._report = Report(wanted=bool(self._options.report))
 
     def carry_out(self) -> None:
-        from tailrace.report.saving import require_writable
-
-        for path in (self._options.report, self._options.stats):
-            if path and path != "-":
-                require_writable(path)
+        if self._options.report:
+            require_writable(self._options.report, PAGE_START)
+        if self._options.stats not in (None, "-"):
+            require_writable(self._options.stats, STATISTICS_START)
         try:
             self._attempt_and_mend()
             if not self._options.dry_run:
@@ -63,7 +61,6 @@ class _Run:
 
     def _attempt(self) -> None:
         from tailrace.run.cascade import Cascade
-        from tailrace.run.statistics import statistics_of
 
         options = self._options
         self._work = work = self._invocation.build(self._terminal)
@@ -101,27 +98,26 @@ class _Run:
                 yield
 
     def _account(self, failure: str | None) -> None:
-        from tailrace.report.saving import save
-
+        title = self._work.name if self._work else self._invocation.job.name
         options, statistics, redact = self._options, self._statistics, self._terminal.redact
         if statistics and options.dry_run:
             print(redact(statistics.summary()))
-        elif statistics and not options.quiet and (not failure or len(statistics.flows) > 1):
+        elif statistics and not options.quiet and (statistics.succeeded or len(statistics.flows) > 1):
             self._terminal.say(statistics.summary())
         if options.stats:
-            text = _statistics_json(statistics, failure, redact)
+            text = _statistics_json(statistics or Statistics(title, ()), failure, redact)
             if options.stats == "-":
                 print(text)
             else:
-                save(options.stats, text.encode())
+                save(options.stats, text.encode(), STATISTICS_START)
         if options.report:
             from tailrace.report.page import page
 
-            title = self._work.name if self._work else self._invocation.job.name
-            save(options.report, page(title, self._work, statistics, self._report, failure, redact).encode())
+            html = page(title, self._work, statistics, self._report, failure, redact)
+            save(options.report, html.encode(errors="backslashreplace"), PAGE_START)
 
 
-def _statistics_json(statistics: Statistics | None, failure: str | None, redact: Callable[[str], str]) -> str:
+def _statistics_json(statistics: Statistics, failure: str | None, redact: Callable[[str], str]) -> str:
     """Also a run that failed before any flow started writes this, so that nobody reads an earlier run's."""
     import json
 
@@ -132,7 +128,7 @@ def _statistics_json(statistics: Statistics | None, failure: str | None, redact:
             return [redacted(item) for item in value]
         return redact(value) if isinstance(value, str) else value
 
-    numbers = json.loads(statistics.to_json()) if statistics else {"flows": []}
+    numbers = json.loads(statistics.to_json())
     return json.dumps(redacted({**numbers, "succeeded": not failure, "error": failure}), indent=2)
 
 

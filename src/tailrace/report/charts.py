@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
@@ -12,6 +13,7 @@ from xml.etree.ElementTree import Element
 from tailrace.report.extras import Extra
 
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 640, 340, 80, 30, 14, 46
+_NOT_AN_AMOUNT = re.compile(r"[Yy]ear|(^|_)(id|code|key)$|Id$")
 
 
 def tag(name: str, /, *children: Element | str | None, **attributes: object) -> Element:
@@ -31,7 +33,7 @@ def table(rows: Sequence[Mapping[str, Any]]) -> Element:
     names = list(dict.fromkeys(name for row in rows for name in row))
     styles = {name: "number" if any(_is_number(row.get(name)) for row in rows) else "text" for name in names}
     head = tag("tr", *(tag("th", str(name), class_=styles[name]) for name in names))
-    body = (tag("tr", *(tag("td", _cell(row.get(name)), class_=styles[name]) for name in names)) for row in rows)
+    body = (tag("tr", *(tag("td", _cell(row, name), class_=styles[name]) for name in names)) for row in rows)
     return tag("div", tag("table", tag("thead", head), tag("tbody", *body)), class_="scrolls")
 
 
@@ -43,7 +45,7 @@ def figure(extra: Extra) -> Element:
     else:
         content = _bars(extra) if extra.kind == "bar" else _points(extra)
     note = tag("p", f"Only the first {len(extra.rows):,} rows are shown.", class_="note") if extra.cut_short else None
-    return tag("figure", tag("figcaption", extra.title), content, note)
+    return tag("figure", tag("figcaption", extra.title), content, note, class_=f"of-{extra.kind}s")
 
 
 def bar(share: float) -> Element:
@@ -58,8 +60,8 @@ def _bars(extra: Extra) -> Element:
     body = (
         tag(
             "tr",
-            tag("td", _cell(row[extra.x])),
-            tag("td", _cell(row[extra.y]), class_="number"),
+            tag("td", _cell(row, extra.x)),
+            tag("td", _cell(row, extra.y), class_="number"),
             tag("td", bar(length / longest), class_="track negative" if value < 0 else "track"),
         )
         for row, value, length in zip(extra.rows, values, lengths, strict=True)
@@ -127,14 +129,14 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
 
 
-def _cell(value: Any) -> str | Element:
-    match value:
+def _cell(row: Mapping[str, Any], name: str) -> str | Element:
+    match value := row.get(name):
         case Element():
             return value
         case None:
             return ""
         case int() if _is_number(value):
-            return f"{value:,}" if abs(value) > 9999 else str(value)  # a year takes no comma
+            return str(value) if _NOT_AN_AMOUNT.search(str(name)) else f"{value:,}"
         case float():
             return f"{value:,.6g}" if abs(value) < 1e6 else f"{value:,.0f}"
         case list() if all(isinstance(item, str) for item in value):

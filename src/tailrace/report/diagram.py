@@ -20,6 +20,7 @@ COLOURS = {
 }
 
 _WIDTH, _MOST_LINES = 44, 4
+_FONT = "DejaVu Sans,Verdana,sans-serif"  # alike in width, so a picture laid out with one looks right in the other
 
 
 @dataclass
@@ -86,9 +87,9 @@ def as_dot(diagram: Group, redact: Callable[[str], str]) -> str:
     dot = _Dot(redact)
     lines = [
         f"label={dot.label([diagram.title], bold_first=True)}; labelloc=t;",
-        'graph [fontname="Helvetica", fontsize=13, ranksep=0.25, nodesep=0.35, pad=0.15];',
-        'node [fontname="Helvetica", fontsize=11, shape=box, style="rounded,filled", margin="0.16,0.07", height=0.35];',
-        'edge [fontname="Helvetica", fontsize=9, color="#7a8591", fontcolor="#4b5561", arrowsize=0.7];',
+        f'graph [fontname="{_FONT}", fontsize=13, ranksep=0.25, nodesep=0.35, pad=0.15];',
+        f'node [fontname="{_FONT}", fontsize=11, shape=box, style="rounded,filled", height=0.35];',
+        f'edge [fontname="{_FONT}", fontsize=9, color="#7a8591", fontcolor="#4b5561", arrowsize=0.7];',
         *dot.members(diagram),
     ]
     for arrow in diagram.arrows:
@@ -130,12 +131,10 @@ def laid_out(dot: str, format: str) -> bytes:
     """A picture, made by the Graphviz that PyGraphviz carries."""
     import pygraphviz
 
+    resolution = "-Gdpi=144" if format == "png" else ""
     with _no_font_warnings():
-        picture: bytes = pygraphviz.AGraph(string=dot).draw(format=format, prog="dot", args=_ARGUMENTS[format])
+        picture: bytes = pygraphviz.AGraph(string=dot).draw(format=format, prog="dot", args=resolution)
     return picture
-
-
-_ARGUMENTS = {"svg": "", "png": "-Gdpi=144"}
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from importlib.resources import files
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ from xml.etree.ElementTree import Element
 from tailrace.report.charts import bar, figure, table, tag
 from tailrace.report.draw import svg_element
 from tailrace.report.extras import Report
+from tailrace.report.saving import PAGE_START
 
 if TYPE_CHECKING:
     from tailrace.engines.ledger import StageTime
@@ -51,7 +53,7 @@ def page(
         tag("style", files("tailrace.report").joinpath("page.css").read_text(encoding="utf-8")),
     )
     html = ElementTree.tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
-    return f"<!doctype html>\n{html}\n"
+    return f"{PAGE_START}{html}\n"
 
 
 def _headline(statistics: Statistics | None, failure: str | None) -> Iterator[Element]:
@@ -89,7 +91,7 @@ def _flow(flow: FlowStatistics) -> Iterator[Element]:
 
 
 def _steps(stages: Sequence[StageTime]) -> Element:
-    """A loop's step has a stage or more for each round: it gets their total time, and the rows of the last."""
+    """A loop's step has a stage or more for each round: it gets their total time, and the rows of the largest."""
     by_step: dict[str, list[StageTime]] = {}
     for stage in stages:
         by_step.setdefault(stage.name, []).append(stage)
@@ -97,8 +99,13 @@ def _steps(stages: Sequence[StageTime]) -> Element:
     longest = max(seconds.values()) or 1
     return table(
         [
-            {"step": name, "stages": len(its), "rows": its[-1].rows, "seconds": round(seconds[name], 3)}
-            | {"": bar(seconds[name] / longest)}
+            {
+                "step": name,
+                "stages": len(its),
+                "rows": max((stage.rows for stage in its if stage.rows is not None), default=None),
+                "seconds": Decimal(f"{seconds[name]:.3f}"),
+                "": bar(seconds[name] / longest),
+            }
             for name, its in by_step.items()
         ]
     )
