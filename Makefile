@@ -23,6 +23,9 @@ site: $(VENV)/.dev ## Build the manual into site/
 bench: $(VENV)/.bench ## Time the bundled jobs against their hand-written peers
 	$(BIN)/python benchmarks/jobs.py $(BENCH_FLAGS)
 
+cluster: $(VENV)/.dev ## Run the jobs on a standalone Spark cluster on loopback, killing a worker
+	$(BIN)/python -m tests.spark.cluster
+
 $(VENV)/.core: pyproject.toml requirements/pins.txt
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable .

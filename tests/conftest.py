@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+# Test queries are tiny, and Java's optimising compiler would take a core from them.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
+
 
 @cache
 def spark_obstacle():

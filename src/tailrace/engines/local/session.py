@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +25,7 @@ from tailrace.plan.types import Fields
 from tailrace.schemes.output import Output
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
+from tailrace.storage.scratch import ScratchFolder
 
 _BATCH_ROWS = 1 << 16
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
@@ -52,7 +51,7 @@ class LocalSession(Session):
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._numbers = count(1)
         try:
-            self._spill_folder = tempfile.mkdtemp(prefix="tailrace-", dir=settings.scratch)
+            self._scratch = ScratchFolder(settings.scratch)
         except OSError as error:
             raise UsageError(f"tailrace.scratch: cannot use {settings.scratch}: {error.strerror}") from error
         self._database = duckdb.connect(
@@ -61,7 +60,7 @@ class LocalSession(Session):
                 "python_enable_replacements": False,
                 "memory_limit": f"{int(settings.memory * (1 - _HELD_SHARE))}B",
                 "threads": settings.threads,
-                "temp_directory": self._spill_folder,
+                "temp_directory": self._scratch.path,
             }
         )
         self._database.execute("SET GLOBAL TimeZone = 'UTC'")
@@ -88,7 +87,7 @@ class LocalSession(Session):
     def load(self, table: pa.Table) -> View:
         already_in_memory = Allowance(table.nbytes + table.get_total_buffer_size())
         return self.attach(
-            HeldStream(fields_of(table.schema), table.to_batches(), already_in_memory, self._spill_folder)
+            HeldStream(fields_of(table.schema), table.to_batches(), already_in_memory, self._scratch.path)
         )
 
     def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int) -> View:
@@ -131,7 +130,7 @@ class LocalSession(Session):
         if wanted == 1:
             parts = output.write_part(0, self.batches(query))
         else:
-            held = HeldStream(query.fields, self.batches(query), self._allowance, self._spill_folder)
+            held = HeldStream(query.fields, self.batches(query), self._allowance, self._scratch.path)
             parts = [
                 part for index, share in enumerate(held.shares(wanted)) for part in output.write_part(index, share)
             ]
@@ -167,7 +166,7 @@ class LocalSession(Session):
         self.interrupt()
         self._database.close()
         self._streams.clear()
-        shutil.rmtree(self._spill_folder, ignore_errors=True)
+        self._scratch.close()
 
     def _name(self) -> str:
         return f"view_{next(self._numbers)}"

@@ -6,13 +6,14 @@ A kernel counts the pieces. The plan's own steps then run on the distinct ones, 
 
 from __future__ import annotations
 
+import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -23,9 +24,6 @@ from tailrace.plan.functions import call, can_fail
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.regex import only_within_pieces
 from tailrace.plan.runtime import Runner
-
-if TYPE_CHECKING:
-    from tailrace.kernels.pieces import PieceCounter
 
 _WEIGHT = f"{n.HIDDEN}weight"
 _SMALL_BYTES = 8 << 20  # below this, loading the kernel takes longer than it saves
@@ -129,39 +127,43 @@ class _Counting:
     memory: int
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        first, size = [], 0
+        first: list[pa.RecordBatch] = []
+        size = 0
         while size < _SMALL_BYTES:
             if (batch := next(batches, None)) is None:
-                yield from map(self._counted_once, first)
-                return
+                return (self._weighted(each[0]) for each in first)
             first.append(batch)
             size += batch.nbytes
-        for table in self._count(chain(first, batches)):
-            yield from table.rename_columns(self.names).to_batches()
+        return self._count(chain(first, batches))
 
-    def _counted_once(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        ones = pa.py_buffer((1).to_bytes(8, "little") * batch.num_rows)
-        return batch.append_column(_WEIGHT, pa.Array.from_buffers(pa.int64(), batch.num_rows, [None, ones]))
+    def _weighted(self, pieces: pa.Array, counts: pa.Array | None = None) -> pa.RecordBatch:
+        if counts is None:
+            ones = pa.py_buffer((1).to_bytes(8, sys.byteorder) * len(pieces))
+            counts = pa.Array.from_buffers(pa.int64(), len(pieces), [None, ones])
+        return pa.RecordBatch.from_arrays([pieces, counts], self.names)
 
-    def _count(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-        import pyarrow.compute as pc
-
+    def _count(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         from tailrace.kernels.pieces import PieceCounter
 
         most_bytes = min(_MOST_COUNTER_BYTES, self.memory // (4 * self.threads))
+        new_counter = partial(PieceCounter, self.separators, fold_case=self.lowered)
         idle: SimpleQueue[PieceCounter] = SimpleQueue()
         for _ in range(self.threads):
-            idle.put(PieceCounter(self.separators))
+            idle.put(new_counter())
 
-        def add(texts: pa.Array) -> list[pa.Table]:
+        def add(texts: pa.Array) -> list[pa.RecordBatch]:
             counter = idle.get()
-            counter.add(pc.ascii_lower(texts) if self.lowered else texts)
-            full = counter.nbytes > most_bytes
-            idle.put(PieceCounter(self.separators) if full else counter)
-            return [counter.result()] if full else []
+            try:
+                results = [self._weighted(pa.concat_arrays(long))] if (long := counter.add(texts)) else []
+                if counter.nbytes > most_bytes:
+                    results.append(self._weighted(*counter.result()))
+                    counter = new_counter()
+                return results
+            finally:
+                idle.put(counter)
 
         with ThreadPoolExecutor(self.threads, "tailrace-count") as pool:
-            running: deque[Future[list[pa.Table]]] = deque()
+            running: deque[Future[list[pa.RecordBatch]]] = deque()
             for batch in batches:
                 running.append(pool.submit(add, batch[0]))
                 if len(running) > 2 * self.threads:
@@ -171,4 +173,4 @@ class _Counting:
         total = idle.get()
         while not idle.empty():
             total.merge(idle.get())
-        yield total.result()
+        yield self._weighted(*total.result())
