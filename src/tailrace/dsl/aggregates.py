@@ -10,6 +10,7 @@ from tailrace.errors import PlanError
 from tailrace.plan.expressions import Expression
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.functions.windows import Frame, windowed
+from tailrace.plan.steps import building
 from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
@@ -113,7 +114,8 @@ class AggregateMethods(WindowMethods):
         tr.record(day=col("day"), price=col("price")).collect(order_by="day")
         """
         if distinct and (order_by is not None or keep_nulls):
-            raise PlanError("collect(distinct=True) sorts by value and skips nulls: it takes no order_by or keep_nulls")
+            with building("collect"):
+                raise PlanError("distinct=True sorts by value and skips nulls, so it takes no order_by or keep_nulls")
         name = "collect_distinct" if distinct else "collect_with_nulls" if keep_nulls else "collect"
         return self._aggregate(name, order_by)
 
@@ -132,7 +134,8 @@ class AggregateMethods(WindowMethods):
 
     def _spread(self, name: str, ddof: int) -> Self:
         if ddof not in (0, 1):
-            raise PlanError(f"{name} takes ddof=1 for a sample or ddof=0 for a population, not {ddof!r}")
+            with building(name):
+                raise PlanError(f"give ddof=1 for a sample or ddof=0 for a population, not {ddof!r}")
         return self._aggregate(name if ddof else f"{name}_population")
 
     def _aggregate(self, name: str, order: Order | None = None, fraction: float | None = None) -> Self:

@@ -168,7 +168,9 @@ def _aggregate_of(
             return _collected(value, order, written)
         case "string_agg":
             texts = _collected(value, order, written)
-            return when(call("gt", call("list_len", texts), literal(0)), call("list_join", texts, second))
+            return when(
+                call("gt", call("list_len", texts), literal(0)), functions.apply("array_to_string", [texts, second])
+            )
     return aggregate(name, value)
 
 

@@ -13,7 +13,7 @@ from tailrace.dsl.sql.syntax import Tree, only, unsupported
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, Literal
-from tailrace.plan.functions import call, cast, lenient, literal, render
+from tailrace.plan.functions import call, lenient, literal, render
 
 Bind: TypeAlias = Callable[[Tree], Expression]
 
@@ -31,12 +31,12 @@ _SAME = (
     "abs sign floor ceil trunc sqrt exp ln log10 sin cos tan power coalesce least greatest concat concat_ws "
     "lower upper "
     "length substring left right starts_with ends_with repeat md5 sha1 sha256 to_base64 from_base64 hash make_date "
-    "add_months list_contains list_concat list_sort list_reverse list_min list_max list_sum map_keys map_values "
+    "add_months list_contains list_concat reverse list_reverse list_min list_max list_sum map_keys map_values "
     "map_contains"
 )
 _RENAMED = {
     **{name: name for name in _SAME.split()},
-    **_PARTS,
+    **{name: function for name, function in _PARTS.items() if name != "doy"},
     "asin": "arcsin",
     "acos": "arccos",
     "atan": "arctan",
@@ -62,7 +62,6 @@ _RENAMED = {
     "array_length": "list_len",
     "array_contains": "list_contains",
     "map": "map_of",
-    "array_to_string": "list_join",
     "list_distinct": "list_unique",
 }
 
@@ -132,6 +131,8 @@ _REWRITTEN: dict[str, Callable[..., Expression]] = {
     "date_sub": lambda unit, start, end: call("time_since", end, start, options=(constants.unit(_text(unit)),)),
     "strftime": lambda time, format: call("format_time", time, options=(_text(format),)),
     "strptime": lambda text, format: call("parse_time", text, options=(_text(format), t.TIMESTAMP)),
+    "array_to_string": lambda texts, separator: call("list_join", texts, options=(_text(separator, "a separator"),)),
+    "list_sort": lambda items: call("list_sort", items, options=(False,)),
     "error": lambda reason: call("fail", reason, options=(t.NULL,)),
 }
 NAMES = sorted([*_RENAMED, *_REWRITTEN, "struct"])
@@ -212,8 +213,6 @@ def operate(name: str, left: Expression, right: Expression) -> Expression:
 
 def shifted(time: Expression, interval: Interval, back: bool) -> Expression:
     function, amount = interval
-    if function == "add_microseconds" and time.type == t.DATE:
-        time = cast(time, t.TIMESTAMP)
     return call(function, time, call("negate", amount) if back else amount)
 
 

@@ -80,9 +80,7 @@ def _join_matches(layout: Layout, left: Node, right: Node, how: JoinKind, condit
     """A join cannot fail on a row, so find the matches with an inner join and a filter, and then look them up."""
     if how == "outer":
         failing = next(condition for condition in conditions if can_fail(condition))
-        raise unsupported(
-            f"a FULL JOIN on a condition that can fail, {render(failing)},", instead="Compute it in a subquery"
-        )
+        raise unsupported(f"a FULL JOIN on a condition that can fail ({render(failing)})", instead="Wrap it in try()")
     used = columns_in(*conditions)
     names = [name for name in left.fields if name in used]
     matches = join(layout, layout.distinct(left, names), right, "inner", conditions)

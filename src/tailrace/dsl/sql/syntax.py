@@ -38,6 +38,8 @@ def parse(text: str) -> Tree:
     try:
         trees = [tree for tree in TailraceSql().parse(text) if tree and not isinstance(tree, exp.Semicolon)]
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise error.__cause__ from None
         raise PlanError(_syntax_error(error)) from None
     except SqlglotError:
         raise PlanError(f"the SQL has a quote or a comment that is not closed: {_cut(text)}") from None

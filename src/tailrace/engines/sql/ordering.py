@@ -3,7 +3,7 @@
 DuckDB puts a nested null last, whatever the query says. Spark sorts lists and takes minima in ascending order only.
 """
 
-from tailrace.engines.sql.dialect import Dialect
+from tailrace.engines.sql.dialect import SPARK, Dialect
 from tailrace.plan import types as t
 from tailrace.plan.types import Type
 
@@ -52,15 +52,11 @@ def _mirror(sql: str, kind: Type, depth: int) -> str:
             # The closing G is above every digit, which puts a text after those that extend it.
             return f"translate(hex({sql}), '0123456789ABCDEF', 'FEDCBA9876543210') || 'G'"
         case t.Decimal():
-            return f"-{sql}"
+            return f"{sql} * -1"  # a minus sign would round to 34 digits
         case t.List(item):
             name = f"item{depth}"
             items = f"transform({sql}, {name} -> {inverted(name, item, depth + 1)})"
             return f"transform(array_append({items}, NULL), {name} -> struct({name} IS NULL, {name}))"
         case t.Record(fields):
-            return ", ".join(inverted(f"{sql}.{_quoted(name)}", inner, depth) for name, inner in fields.items())
+            return ", ".join(inverted(f"{sql}.{SPARK.quoted(name)}", inner, depth) for name, inner in fields.items())
     return sql
-
-
-def _quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
