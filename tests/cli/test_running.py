@@ -68,6 +68,12 @@ def test_launchers_take_the_same_arguments(launcher):
     assert (done.returncode, done.stdout, done.stderr) == (0, "2 rows: 2 6\n", "")
 
 
+def test_a_file_that_the_job_leaves_open_is_flushed_at_exit():
+    Path("double.py").write_text(DOUBLE + "log = open('log.txt', 'w'); log.write('kept')")
+    subprocess.run([sys.executable, "-m", "tailrace", "describe", "double.py", "a.csv", "b.csv"], check=True)
+    assert Path("log.txt").read_text() == "kept"
+
+
 def test_options_may_come_before_the_job_and_a_path_may_start_with_a_dash():
     shutil.copy("in.csv", "-in.csv")
     assert succeeds("run -D a=1 --quiet double.py -- -in.csv out.csv") == (0, "2 rows: 2 6\n", "")

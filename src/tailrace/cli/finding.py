@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import pkgutil
 import sys
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import tailrace.jobs
@@ -71,12 +73,18 @@ def _run_file(path: str) -> dict[str, Any]:
 
     It leaves no module behind, so its functions are pickled whole and Spark's executors need not import it.
     """
-    import runpy
-
     if not os.path.isfile(path):
         raise UsageError(f"the job's file {path} does not exist")
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
-    return runpy.run_path(os.path.abspath(path), run_name="__job__")
+    module = sys.modules["__job__"] = ModuleType("__job__")
+    module.__file__ = os.path.abspath(path)
+    atexit.register(vars(module).clear)  # as Python does for a module, which closes any file left open
+    try:
+        with open(path, "rb") as file:
+            exec(compile(file.read(), module.__file__, "exec", dont_inherit=True), vars(module))
+    finally:
+        del sys.modules["__job__"]
+    return vars(module)
 
 
 def _pick(namespace: Mapping[str, Any], name: str, place: str) -> AnyJob:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -97,4 +99,8 @@ def _as_process(status: Callable[[], int]) -> NoReturn:
 
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop cleans up too
+    # Libraries make a great many objects that live to the end. Searching them for garbage, while they are
+    # imported and again at exit, takes a tenth of a small job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     sys.exit(status())
