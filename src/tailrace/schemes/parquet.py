@@ -76,7 +76,9 @@ class Parquet(Scheme):
         from tailrace.plan.arrow import arrow_schema
 
         schema = arrow_schema(self.fields or fields)
-        with pq.ParquetWriter(stream, schema, compression=self.compression, store_schema=False) as writer:
+        with pq.ParquetWriter(
+            stream, schema, compression=self.compression, store_schema=False, write_page_checksum=True
+        ) as writer:
             for group in gathered(batches, _GROUP_ROWS, _GROUP_BYTES):
                 writer.write_table(pa.Table.from_batches(group).select(schema.names))
 

@@ -14,10 +14,9 @@ from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import TEXT, Fields
 from tailrace.schemes import folders
-from tailrace.schemes.registry import EXTENSIONS, scheme_for
+from tailrace.schemes.registry import scheme_of_files
 from tailrace.schemes.scheme import Scheme, Split, gathered, make_batch
 from tailrace.schemes.tap import Tap, checked_scheme
-from tailrace.storage.compression import format_extension
 from tailrace.storage.files import File, PathLike, absolute, reading
 from tailrace.storage.listing import list_files, split_paths
 
@@ -65,7 +64,7 @@ class Source:
 
         `partitions` declares the fields of `field=value` folders.
         """
-        taps = _as_taps(paths, checked_scheme(scheme))
+        taps = as_taps(paths, checked_scheme(scheme))
         schemes, seen = _settle(taps)
         stored = _common_fields(taps, schemes)
         if partitions is not None:
@@ -137,7 +136,7 @@ class Source:
         return folders.values(files, name, self.fields[name])
 
 
-def _as_taps(paths: Paths, scheme: Scheme | None) -> list[Tap]:
+def as_taps(paths: Paths, scheme: Scheme | None) -> list[Tap]:
     single = isinstance(paths, str | os.PathLike | Tap) or not isinstance(paths, Iterable)
     taps: list[Tap] = []
     for item in [paths] if single else paths:  # type: ignore[union-attr]
@@ -170,19 +169,9 @@ def _settle(taps: Sequence[Tap]) -> tuple[tuple[Scheme, ...], list[File]]:
         with reading(listing(paths)):
             return scheme.settle(lambda: files_of(paths))
 
-    given = [tap.scheme.for_path(tap.path) if tap.scheme else _scheme_of(files_of([tap.path])) for tap in taps]
+    given = [tap.scheme.for_path(tap.path) if tap.scheme else scheme_of_files(files_of([tap.path])) for tap in taps]
     schemes = tuple(map(settled, given))
     return schemes, [file for files in listed.values() for file in files]
-
-
-def _scheme_of(files: Sequence[File]) -> Scheme:
-    first, *others = {format_extension(file.name): file.name for file in reversed(files)}.values()
-    scheme = scheme_for(first)
-    if different := next((name for name in others if scheme_for(name) != scheme), None):
-        raise PlanError(f"{first} and {different} differ in format. Pick one with a pattern such as *.csv")
-    if scheme is None:
-        raise PlanError(f"cannot tell the format of {first}. Give a scheme, or use one of {listing(EXTENSIONS)}")
-    return scheme
 
 
 def _common_fields(taps: Sequence[Tap], schemes: Sequence[Scheme]) -> Fields:
@@ -214,4 +203,5 @@ def _joined(items: Iterable[pa.RecordBatch | BadLine]) -> Iterator[pa.RecordBatc
     import pyarrow as pa
 
     for bad, run in groupby(items, lambda item: isinstance(item, BadLine)):
-        yield from run if bad else map(pa.concat_batches, gathered(run, _BATCH_ROWS, _BATCH_BYTES))
+        alike = iter(run)
+        yield from alike if bad else map(pa.concat_batches, gathered(alike, _BATCH_ROWS, _BATCH_BYTES))

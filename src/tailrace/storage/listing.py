@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from tailrace.errors import SourceError, suggestion
 from tailrace.storage.files import File, absolute, is_local, local_path, locate, open_path, reading
@@ -101,6 +102,7 @@ def _children(folder: str) -> list[_Entry]:
     from tailrace.storage.manifest import UNFINISHED, require_finished
 
     if is_local(folder):
+        _refuse_loop(local_path(f"{folder}/"))
         # A link that leads nowhere stays, so that reading it fails.
         paths = (f"{folder}/{name}" for name in os.listdir(local_path(f"{folder}/")))
         children = [_entry(path) or _Entry(path, False) for path in paths]
@@ -113,6 +115,11 @@ def _children(folder: str) -> list[_Entry]:
     if any(child.name == UNFINISHED for child in children):
         require_finished(folder)
     return sorted(children, key=lambda child: child.path)
+
+
+def _refuse_loop(folder: str) -> None:
+    if os.path.islink(folder) and any(above.samefile(folder) for above in Path(folder).parents):
+        raise SourceError(f"the link {folder} leads back to a folder above it")
 
 
 def _is_hidden(name: str) -> bool:

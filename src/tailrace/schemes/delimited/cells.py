@@ -19,7 +19,8 @@ from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import Mask, Positions, from_numpy, may_hold, slices
 from tailrace.schemes.text.blocks import CR, LF, Block, blocks, line_start, mark_line_ends, next_starts
 
-MAX_QUOTED_BYTES = 8 << 20  # of a record that runs over several lines
+MAX_QUOTED_BYTES = 4 << 20  # of a record that runs over several lines
+_WINDOW_BYTES = 128 << 10
 
 _NONE: Positions = np.zeros(0, np.int64)
 
@@ -56,20 +57,24 @@ class Syntax:
             closed = self._closing_quote(stream, position) if self.quote else None
             if closed is None:
                 return position
-            position += closed
+            position = closed
 
-    def _closing_quote(self, stream: pa.NativeFile, position: int) -> int | None:
-        lone_quote, size = re.compile(self._inside + re.escape(self.quote)), 64 << 10
-        while True:
-            window = stream.read_at(size, position)
+    def _closing_quote(self, stream: pa.NativeFile, start: int) -> int | None:
+        """The place after the next quote that is not doubled, if it is near enough and a cell may end there."""
+        lone_quote = re.compile(self._inside + re.escape(self.quote))
+        position, limit = start, min(start + MAX_QUOTED_BYTES, stream.size())
+        while position < limit:
+            window = stream.read_at(_WINDOW_BYTES, position)
             found = lone_quote.match(window) if self.quote in window else None
-            last = len(window) < size or size > MAX_QUOTED_BYTES
-            if found and (last or found.end() + len(self.sep) < size):
-                ends_cell = window.startswith((self.sep, b"\r", b"\n"), found.end()) or found.end() == len(window)
-                return found.end() if ends_cell else None
-            if last:
-                return None
-            size = min(16 * size, MAX_QUOTED_BYTES + 1)
+            if not found:
+                position += len(window)
+                continue
+            position += found.end()
+            after = stream.read_at(len(self.sep), position)
+            if not after.startswith(self.quote):  # or else the window ended between two quotes
+                return position if not after or after.startswith((self.sep, b"\r", b"\n")) else None
+            position += 1
+        return None
 
 
 @dataclass(frozen=True)
@@ -102,11 +107,15 @@ class Records:
     def is_blank(self, record: int) -> bool:
         return bool(self.widths[record] == 1) and not self.block.data[self.starts[record] : self.ends[record]].strip()
 
-    def cells(self, record: int) -> list[str]:
-        """One record's values."""
+    def raw_cells(self, record: int) -> list[bytes]:
+        """One record's cells as they are written."""
         ends = self.cell_ends[self.first[record] :][: self.widths[record]].tolist()
         starts = [self.starts[record], *(end + len(self.syntax.sep) for end in ends[:-1])]
-        cells = [self.block.data[start:end] for start, end in zip(starts, ends, strict=True)]
+        return [self.block.data[start:end] for start, end in zip(starts, ends, strict=True)]
+
+    def cells(self, record: int) -> list[str]:
+        """One record's values."""
+        cells = self.raw_cells(record)
         if (quote := self.syntax.quote) and record not in self.malformed:
             cells = [cell[1:-1].replace(2 * quote, quote) if cell.startswith(quote) else cell for cell in cells]
         return [cell.decode(errors="backslashreplace") for cell in cells]

@@ -9,6 +9,7 @@ from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.runtime import BadLine
+from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import Fields
 from tailrace.schemes.scheme import Scheme, Split
 from tailrace.schemes.text.base import UTF8, TextScheme, require_flat
@@ -155,8 +156,10 @@ class Delimited(TextScheme):
         if self.decimal not in (None, ".", ","):
             raise PlanError(f'decimal= is "." or ",", not {self.decimal!r}')
         for spelling in self.date_format.values() if isinstance(self.date_format, dict) else [self.date_format]:
+            if not isinstance(spelling, str | None):
+                raise PlanError(f'date_format= is text such as "%d/%m/%Y", or a dict of such, not {spelling!r}')
             if spelling is not None:
-                _check_date_format(spelling)
+                reading_of(spelling)
 
     def _check_fields(self) -> None:
         if self.fields is not None:
@@ -171,15 +174,3 @@ class Delimited(TextScheme):
             raise PlanError("positions= needs declared fields, and one position for each")
         elif not all(isinstance(at, int) and 0 <= at < (self.width or at + 1) for at in self.positions):
             raise PlanError(f"positions count from 0 and are less than width=, so they cannot be {self.positions}")
-
-
-def _check_date_format(spelling: str) -> None:
-    import re
-    from datetime import UTC, datetime
-
-    try:
-        if "%" not in spelling:
-            raise ValueError("it has no directive")
-        datetime.strptime(datetime(2000, 1, 2, tzinfo=UTC).strftime(spelling), spelling)
-    except (ValueError, TypeError, re.error) as error:
-        raise PlanError(f'{spelling!r} is not a date format such as "%d/%m/%Y": {error}') from None

@@ -30,6 +30,7 @@ from tailrace.schemes.delimited.layout import (
 from tailrace.schemes.delimited.reading import syntax_of, well_formed
 from tailrace.schemes.delimited.scheme import AUTO, Delimited
 from tailrace.schemes.scheme import Split
+from tailrace.schemes.text.arrays import text_array
 from tailrace.schemes.text.blocks import NOT_TEXT, Block
 from tailrace.schemes.text.guessing import fits, guess_date_format, guess_type, type_of_format
 from tailrace.schemes.text.samples import MAX_COLUMNS, SAMPLE_BYTES, samples
@@ -67,7 +68,7 @@ def settle_fields(scheme: Delimited, files: Sequence[File]) -> Delimited:
     if not rows:
         raise SourceError(f"{file.name} has no row to take the fields from; declare them")
     title = _title_length(rows) if scheme.skip is None and scheme.header is not False else 0
-    header = (sniffed.header or title > 0) if scheme.header is None else scheme.header
+    header = (sniffed.header or title > 0 or _has_index_column(rows)) if scheme.header is None else scheme.header
     if not rows[title].decodable or "\0" in "".join(rows[title].cells):
         raise SourceError(f"cannot read the first row of {file.name}: {NOT_TEXT.format(scheme.encoding)}")
     width = len(rows[title].cells) if header else _usual_width(rows)
@@ -143,27 +144,28 @@ def _with_quote(scheme: Delimited, starts: Sequence[Block]) -> Delimited:
 
 def _is_quoted(sample: Block, syntax: Syntax) -> bool | None:
     """Whether tab-separated text is quoted as a spreadsheet does it, or None if nothing shows it either way."""
-    found, bare = _records(sample, syntax), _records(sample, Syntax(syntax.sep, b"", syntax.comment))
-    if not found or not bare or len(found.malformed):
-        return False
-    rows = [
-        (found.block.data[start:end]) for start, end in zip(found.starts.tolist(), found.ends.tolist(), strict=True)
-    ]
-    quoted = [cell[1] for row in rows if b'"' in row for cell in syntax.cell.finditer(row + b"\n") if cell[1]]
-    if not quoted:
+    if not re.search(rb'(?:\A|[\t\r\n])"', sample.data):
         return None
-    if any(b"\t" in cell or b"\n" in cell for cell in quoted):  # unless two stray quotes only seem to pair up
-        return len(set(bare.widths[bare.starts < bare.ends].tolist())) > 1
+    found, unquoted = _records(sample, syntax), _records(sample, Syntax(syntax.sep, b"", syntax.comment))
+    if not found or not unquoted or len(found.malformed):
+        return False
+    rows = [found.raw_cells(index) for index in range(len(found.starts)) if not found.is_blank(index)]
+    quoted = [cell for row in rows for cell in row if cell.startswith(b'"')]
     if any(cell == b'""' or b'"' in cell[1:-1] for cell in quoted):
         return True
-    if sum(map(len, quoted)) and sample.data.count(b'"') > 2 * len(quoted) + len(sample.data) - len(found.block.data):
-        return False  # a spreadsheet would have quoted the values with these
-    return (
-        all(b"," in cell for cell in quoted)
-        or 10 * sum(b'"' in row for row in rows[1:] or rows) >= 9 * (len(rows) - 1)
-        or (rows[0].startswith(b'"')
-        and len(quoted) >= found.widths[0] > 1)
-    )
+    if any(re.search(rb"[\t\r\n]", cell) for cell in quoted):  # two stray quotes may only seem to pair up
+        return len(set(unquoted.widths[unquoted.starts < unquoted.ends].tolist())) > 1 or len(rows[0]) == 1
+    if any(b'"' in cell and not cell.startswith(b'"') for row in rows for cell in row):
+        return False
+    # Nothing needed its quotes. Some programs quote whole rows or columns, and Excel quotes values with commas.
+    lines = [rows[0], *zip(*rows[len(rows) > 1 :], strict=False)]
+    wholly = any(any(line) and all(cell.startswith(b'"') for cell in line if cell) for line in lines)
+    return wholly or all(b"," in cell for cell in quoted)
+
+
+def _has_index_column(rows: Sequence[Row]) -> bool:
+    """pandas gives its row numbers no name, which the sniffer takes for a row with a null."""
+    return [row.cells[0] for row in rows[:3]] == ["", "0", "1"][: max(2, len(rows))]
 
 
 def _title_length(rows: Sequence[Row]) -> int:
@@ -205,7 +207,18 @@ def _sample_columns(scheme: Delimited, files: Sequence[File]) -> dict[str, pa.Ar
                 rows = well_formed(scheme, found, layout)[0]
                 for name, position in zip(pieces, layout.positions, strict=True):
                     pieces[name].append(rows.column(position, null, keep_empty=False))
+                    if _has_empty_text(rows, position):
+                        pieces[name].append(text_array([""]))
     return {name: pa.concat_arrays(arrays) for name, arrays in pieces.items()}
+
+
+def _has_empty_text(rows: Records, position: int) -> bool:
+    """Whether a column has `""` among values without quotes. Where all have them, it may be a missing number."""
+    if not rows.has_quotes:
+        return False
+    starts, ends = rows.bounds(position)
+    quoted = rows.codes.take(starts) == rows.syntax.quote[0]
+    return bool((quoted & (ends - starts == 2)).any() and (~quoted & (starts < ends)).any())
 
 
 def _decimal_mark(scheme: Delimited, columns: dict[str, pa.Array]) -> str:

@@ -6,6 +6,7 @@ import codecs
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -79,7 +80,7 @@ def line_start(stream: pa.NativeFile, position: int) -> int:
     """The start of the first line that starts at or after a position, or the end of the file."""
     position -= 1
     while window := stream.read_at(_PEEK_BYTES + 1, min(position, stream.size())):
-        found = _LINE_END.search(window)
+        found = (LF in window or CR in window) and _LINE_END.search(window)
         if found and found.start() < _PEEK_BYTES:
             return position + found.end()
         position += _PEEK_BYTES
@@ -88,31 +89,37 @@ def line_start(stream: pa.NativeFile, position: int) -> int:
 
 def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, size: int = 0) -> Iterator[Block]:
     """The lines that start in a split, without the file's byte order mark."""
-    with split.file.stream() as stream:
-        start = boundary(stream, split.start) if split.start else 0
-        end = None if split.end is None else boundary(stream, split.end)
-        if end is None and split.file.splittable:
-            end = stream.size()
-        if split.start or split.end is not None:
-            stream.seek(start)
-        chunks = _chunks(stream, None if end is None else end - start, size or BLOCK_BYTES)
-        for data in _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), split.file):
-            mark = len(codecs.BOM_UTF8) if start == 0 and data.startswith(codecs.BOM_UTF8) else 0
+    file, size = split.file, size or BLOCK_BYTES
+    with file.stream() as stream:
+        offset = boundary(stream, split.start) if split.start else 0
+        if file.splittable and encoding == UTF8:
+            end = stream.size() if split.end is None else boundary(stream, split.end)
+            pieces = _ranges(stream, offset, end, size, file)
+        else:
+            chunks = iter(lambda: stream.read(size), b"")
+            pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
+        for data in pieces:
+            mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
             if len(data) > mark:
-                yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), start + mark, mark)
-            start += len(data)
+                yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), offset + mark, mark)
+            offset += len(data)
 
 
-def _chunks(stream: pa.NativeFile, remaining: int | None, size: int) -> Iterator[bytes]:
-    if remaining is None:
-        yield from iter(lambda: stream.read(size), b"")
-        return
-    while remaining > 0:
-        chunk = stream.read(min(size, remaining))
-        if not chunk:
+def _ranges(stream: pa.NativeFile, start: int, end: int, size: int, file: File) -> Iterator[bytes]:
+    """Finding each cut first lets a block be read in place, with no second copy."""
+    while start < end:
+        stop = end if end - start < size * 1.25 else line_start(stream, start + size)
+        _check_length(stop - start - size, file)
+        data = stream.read_at(stop - start, start)
+        if len(data) < stop - start:
             raise EOFError("it shrank while it was read")
-        remaining -= len(chunk)
-        yield chunk
+        yield data
+        start = stop
+
+
+def _check_length(length: int, file: File) -> None:
+    if length > MAX_LINE_BYTES:
+        raise SourceError(f"{file.name} has a line of more than {MAX_LINE_BYTES >> 20} MiB, which is the limit")
 
 
 def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
@@ -122,18 +129,17 @@ def _as_utf8(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
 
 def _whole_lines(chunks: Iterator[bytes], file: File) -> Iterator[bytes]:
     waiting: list[bytes | memoryview] = []
-    for chunk in chunks:
+    for chunk, following in pairwise(chain(filter(None, chunks), [b""])):
         last_lf = chunk.rfind(LF)
         cut = max(last_lf, chunk.rfind(CR, last_lf + 1, -1)) + 1  # a final CR may be half of a CRLF
-        if cut:
-            yield b"".join([*waiting, chunk if cut == len(chunk) else memoryview(chunk)[:cut]])
-            waiting = []
-        if cut < len(chunk):
-            waiting.append(chunk[cut:])
-        if sum(map(len, waiting)) > MAX_LINE_BYTES:
-            raise SourceError(f"{file.name} has a line of more than {MAX_LINE_BYTES >> 20} MiB, which is the limit")
-    if waiting:
-        yield b"".join(waiting)
+        if not following:
+            yield b"".join([*waiting, chunk])
+        elif cut:
+            yield b"".join([*waiting, memoryview(chunk)[:cut]])
+            waiting = [chunk[cut:]]
+        else:
+            waiting.append(chunk)
+            _check_length(sum(map(len, waiting)), file)
 
 
 def is_utf8(data: bytes) -> bool:

@@ -27,7 +27,8 @@ def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> p
     if isinstance(kind, t.Decimal):
         return patched(texts, pc.match_substring(texts, "E"), lambda text: format(Decimal(text), "f"))
     if kind in (t.TIMESTAMP, t.INSTANT):
-        return pc.replace_substring(texts, ".000000", "")
+        trimmed = pc.ascii_rtrim(pc.ascii_rtrim(pc.ascii_rtrim(texts, "Z"), "0"), ".")
+        return concatenate(trimmed, "+00:00") if kind == t.INSTANT else trimmed
     return texts
 
 

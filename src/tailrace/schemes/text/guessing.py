@@ -16,7 +16,7 @@ _LOOKS: dict[t.Type, str] = {
     t.BOOL: r"(?i)true|false",
     t.INT64: r"-?\d+",
     t.FLOAT64: r"-?(?:\d{1,15}|\d*\.\d+(?:[eE][+-]?\d+)?|\d(?:e[+-]|E[+-])\d+)|-?inf|nan",
-    t.DATE: r"\d{4}-.{5}",
+    t.DATE: r"\d{4}-\d\d-\d\d",
     t.TIMESTAMP: r"\d{4}-.*",
     t.INSTANT: r"\d{4}-.*:.*(?:Z|[+-]\d\d:?(?:\d\d)?)",
 }

@@ -5,11 +5,12 @@ Arrow converts the plain spelling of each type. Any other is first respelled in 
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime
-from decimal import Context, Decimal, Inexact, InvalidOperation
+from datetime import UTC, datetime
+from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 
 import numpy as np
@@ -18,15 +19,19 @@ import pyarrow.compute as pc
 
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
+from tailrace.plan.functions.literals import LIMITS, TIME_TEXTS
+from tailrace.plan.time_formats import Reading, reading_of
 from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, patched, text_scalar, where_true
 
 _SHOWN_CHARACTERS = 80
 _SPACE = " \t\r\n"
-_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_MOMENT = rf"{_DAY}(?:[ T][0-9]{{2}}:[0-9]{{2}}(?::[0-9]{{2}}(?:\.[0-9]{{1,6}}0*)?)?)?"
-_ZONE = r" ?(?:Z|[+-][0-9]{2}(?::?[0-9]{2})?)"
-_BOOLS = {"true": "true", "false": "false", "1": "true", "0": "false"}
+_DIGITS = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_FLOAT = re.compile(rf"{_DIGITS}(?:[eE][+-]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"(?ai)[+-]?inf(?:inity)?|nan")
+_DECIMAL = re.compile(rf"{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?")
+_INTEGER = re.compile(r"[+-]?[0-9]+")
+_FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
+_BOOLS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(["false", "f", "no", "n", "0"], "false")
 
 _SAFE_DAY = r"[12]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30))"
 _SAFE_MOMENT = _SAFE_DAY + r"[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
@@ -51,7 +56,8 @@ def parse(texts: pa.Array, kind: t.Type, date_format: str | None = None) -> tupl
     odd = texts.is_valid() if date_format else pc.invert(pc.match_substring_regex(texts, rf"\A(?:{_plain(kind)})\z"))
     plain = patched(texts, odd, respeller(kind, date_format))
     failed = [] if plain.null_count == texts.null_count else where_true(pc.xor(plain.is_valid(), texts.is_valid()))
-    return plain.cast(arrow_type(kind)), list(map(int, failed))
+    wide = plain.cast(pa.float64()) if kind == t.FLOAT32 else plain  # as the engines round it
+    return wide.cast(arrow_type(kind)), list(map(int, failed))
 
 
 def padded_numbers(texts: pa.Array) -> list[int]:
@@ -91,13 +97,15 @@ def respeller(kind: t.Type, date_format: str | None = None) -> Callable[[str], s
     if kind == t.BOOL:
         respell = _bool
     elif kind in t.INTEGERS:
-        respell = partial(_integer, 1 << 31 if kind == t.INT32 else 1 << 63)
+        respell = partial(_integer, LIMITS[kind])
     elif kind in t.FLOATS:
-        respell = partial(_float, float(np.finfo(np.float32 if kind == t.FLOAT32 else np.float64).max))
+        respell = partial(_float, _FLOAT32_LIMIT if kind == t.FLOAT32 else math.inf)
     elif isinstance(kind, t.Decimal):
         respell = partial(_decimal, kind)
+    elif date_format:
+        respell = partial(_formatted_time, kind, reading_of(date_format))
     else:
-        respell = partial(_time, kind, date_format)
+        respell = partial(_iso_time, kind)
 
     def respell_or_refuse(text: str) -> str | None:
         try:
@@ -113,31 +121,35 @@ def _bool(text: str) -> str | None:
 
 
 def _integer(limit: int, text: str) -> str | None:
-    return str(int(text)) if re.fullmatch(r"[+-]?[0-9]+", text) and -limit <= int(text) < limit else None
+    return str(int(text)) if _INTEGER.fullmatch(text) and -limit <= int(text) < limit else None
 
 
 def _float(limit: float, text: str) -> str | None:
-    if re.fullmatch(_NUMBER, text):
-        return text if abs(float(text)) <= limit * (1 + 2**-25) and abs(float(text)) != np.inf else None
-    return text if re.fullmatch(r"(?ai)[+-]?(?:inf|infinity)|nan", text) else None
+    return text if _NOT_FINITE.fullmatch(text) or (_FLOAT.fullmatch(text) and abs(float(text)) < limit) else None
 
 
 def _decimal(kind: t.Decimal, text: str) -> str | None:
-    if not re.fullmatch(_NUMBER, text):
+    if not _DECIMAL.fullmatch(text):
         return None
-    exactly = Context(kind.precision, traps=[Inexact, InvalidOperation])
-    return format(exactly.quantize(Decimal(text), Decimal(1).scaleb(-kind.scale)), "f")
+    return format(Context(kind.precision, ROUND_HALF_UP).quantize(Decimal(text), Decimal(1).scaleb(-kind.scale)), "f")
 
 
-def _time(kind: t.Type, date_format: str | None, text: str) -> str | None:
-    if date_format:
-        moment = datetime.strptime(text, date_format)
-    elif kind == t.DATE:
-        return date.fromisoformat(text).isoformat() if re.fullmatch(_DAY, text) else None
-    elif re.fullmatch(_MOMENT + (f"(?:{_ZONE})?" if kind == t.INSTANT else ""), text):
-        moment = datetime.fromisoformat(re.sub(r" (?=[Z+-])", "", text))
-    else:
+def _iso_time(kind: t.Type, text: str) -> str | None:
+    if not re.fullmatch(TIME_TEXTS[kind], text):
         return None
+    return _spelled_time(kind, datetime.fromisoformat(re.sub(r"-(\d)(?![\d:])", r"-0\1", text)))
+
+
+def _formatted_time(kind: t.Type, reading: Reading, text: str) -> str | None:
+    if not (found := re.match(reading.regex, text)):
+        return None
+    parts = dict(zip(reading.codes, found.groups(), strict=True))
+    if len(parts.get("z", "")) == len("+01"):
+        parts["z"] += "00"
+    return _spelled_time(kind, datetime.strptime(" ".join(parts.values()), " ".join(f"%{code}" for code in parts)))
+
+
+def _spelled_time(kind: t.Type, moment: datetime) -> str:
     if kind == t.DATE:
         return moment.date().isoformat()
     in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment

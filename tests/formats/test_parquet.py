@@ -1,0 +1,75 @@
+from datetime import UTC, datetime, time
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import tailrace as tr
+from tests.formats.helpers import clean, fields, save, scan
+
+
+def parquet(path, columns, **options):
+    pq.write_table(pa.table(columns), save(path, b""), **options)
+    return path
+
+
+def test_each_row_group_is_in_one_split(tmp_path):
+    path = parquet(tmp_path / "a.parquet", {"n": range(1000)}, row_group_size=70)
+    for size in (100, 1000, 1 << 20):
+        assert clean(path, size=size) == [(n,) for n in range(1000)]
+        assert len(clean(path, size=size, columns=[])) == 1000
+
+
+def test_types_that_other_programs_write(tmp_path):
+    columns = {
+        "small": pa.array([1], pa.int8()),
+        "huge": pa.array([2**64 - 1], pa.uint64()),
+        "category": pa.array(["x"]).dictionary_encode(),
+        "items": pa.array([["x"]], pa.large_list(pa.large_string())),
+        "at": pa.array([10**9], pa.timestamp("ns", "Asia/Tokyo")),
+        "clock": pa.array([time(1, 2, 3)], pa.time32("ms")),
+        "a.b": [1.5],
+        "a": [{"b": 2}],
+    }
+    path = parquet(tmp_path / "a.parquet", columns)
+    assert fields(path).startswith("small: int32, huge: decimal(20,0), category: text, items: list<text>, at: instant")
+    at = datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC)
+    assert clean(path) == [(1, Decimal(2**64 - 1), "x", ["x"], at, "01:02:03.000", 1.5, {"b": 2})]
+    assert clean(path, columns=["a.b"]) == [(1.5,)]
+
+
+def test_old_timestamps_far_from_1970(tmp_path):
+    path = parquet(tmp_path / "a.parquet", {"at": [datetime(9999, 1, 1)]}, use_deprecated_int96_timestamps=True)
+    assert clean(path) == [(datetime(9999, 1, 1),)]
+
+
+def test_fields_are_found_by_name_and_widened(tmp_path):
+    parquet(tmp_path / "in/a.parquet", {"n": [1], "s": ["x"]})
+    parquet(tmp_path / "in/b.parquet", {"s": pa.nulls(1), "n": pa.array([2], pa.int16())})
+    assert clean(tmp_path / "in") == [(1, "x"), (2, None)]
+    assert clean(tmp_path / "in", tr.Parquet({"n": float})) == [(1.0,), (2.0,)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ({"n": [1]}, {"m": [1]}, 'b.parquet has no field "n"'),
+        ({"n": [1]}, {"n": [1], "m": [1]}, "first file lacks: m"),
+        ({"n": [1]}, {"n": ["1"]}, "is text in .*b.parquet, not int64"),
+        ({"n": [{"a": 1}]}, {"n": [{"a": 1, "b": 2}]}, "is record<a: int64, b: int64>"),
+        ({"n": pa.array([1], pa.int32())}, {"n": [2**40]}, "cannot be read without loss"),
+        ({"n": pa.array([0], pa.timestamp("ns"))}, {"n": pa.array([1], pa.timestamp("ns"))}, "without loss"),
+    ],
+)
+def test_nothing_is_lost_unasked(tmp_path, first, second, message):
+    with pytest.raises(tr.SourceError, match=message):
+        scan([parquet(tmp_path / "a.parquet", first), parquet(tmp_path / "b.parquet", second)])
+
+
+def test_damage_is_found_and_the_file_named(tmp_path):
+    tr.Flow("write", tr.table({"n": list(range(1000))}).write(tmp_path / "a.parquet")).run()
+    whole = (tmp_path / "a.parquet").read_bytes()
+    for damaged in (b"", whole[:-1], whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
+        with pytest.raises(tr.SourceError, match=r"cannot read .*b\.parquet"):
+            scan(save(tmp_path / "b.parquet", damaged))

@@ -1,0 +1,200 @@
+"""Random files and tables. TAILRACE_FUZZ sets how many of each."""
+
+import math
+import os
+import random
+import re
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import tailrace as tr
+from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.declared import as_fields, as_type
+from tailrace.schemes.delimited import cells
+from tailrace.schemes.text import blocks
+from tailrace.schemes.text.formatting import to_text
+from tailrace.schemes.text.parsing import parse
+from tests.formats.helpers import clean, save, scan, written
+
+ROUNDS = int(os.environ.get("TAILRACE_FUZZ", "150"))
+
+PIECES = [
+    "a",
+    "é",
+    "😀",
+    " ",
+    ",",
+    "\t",
+    ":",
+    "::",
+    '"',
+    '""',
+    "\n",
+    "\r",
+    "\r\n",
+    "\\",
+    "\\N",
+    "#",
+    "\0",
+    "\ufeff",
+    "1",
+]
+FLOATS = [0.0, -0.0, 1.0, 1e-5, 1e15, 1e16, 123456789012.5, 5e-324, 1.7e308, math.inf, -math.inf, math.nan]
+
+
+def moment(chance):
+    return datetime.min + timedelta(
+        seconds=chance.randrange(315_537_897_600), microseconds=chance.choice([0, 1, 500_000])
+    )
+
+
+def text(chance):
+    return "".join(chance.choices(PIECES, k=chance.randrange(4)))
+
+
+FLAT = {
+    "text": text,
+    "bool": lambda chance: chance.random() < 0.5,
+    "int32": lambda chance: chance.choice([-(2**31), 2**31 - 1, chance.randrange(-99, 99)]),
+    "int64": lambda chance: chance.choice([-(2**63), 2**63 - 1, chance.randrange(-99, 99)]),
+    "float64": lambda chance: chance.choice([*FLOATS, chance.random() * 10 ** chance.randrange(-9, 20)]),
+    "float32": lambda chance: chance.choice([0.1, 3.4e38, 1e-45, chance.random()]),
+    "decimal(20,10)": lambda chance: Decimal(chance.choice([0, 1, -(10**20) + 1, 15 * 10**9])).scaleb(-10),
+    "date": lambda chance: moment(chance).date(),
+    "timestamp": moment,
+    "instant": lambda chance: moment(chance).replace(tzinfo=UTC),
+}
+NESTED = FLAT | {
+    "bytes": lambda chance: chance.randbytes(chance.randrange(4)),
+    "list<text>": lambda chance: [maybe(chance, text) for _ in range(chance.randrange(3))],
+    "map<int64, list<date>>": lambda chance: [(key, [date(2020, 1, 2)]) for key in range(chance.randrange(3))],
+    "record<a: text, b: float64>": lambda chance: {"a": maybe(chance, text), "b": maybe(chance, FLAT["float64"])},
+    "list<record<a: int64>>": lambda chance: [maybe(chance, lambda _: {"a": 1}) for _ in range(chance.randrange(3))],
+}
+
+
+def maybe(chance, make):
+    return None if chance.random() < 0.2 else make(chance)
+
+
+def random_table(chance, makers, rows=12):
+    kinds = chance.choices(["text", "text", *makers], k=chance.randint(1, 4))
+    fields = as_fields({f"f{index}{chance.choice(PIECES)}x": kind for index, kind in enumerate(kinds)})
+    count = chance.randrange(rows)
+    columns = [[maybe(chance, makers[kind]) for _ in range(count)] for kind in kinds]
+    return fields, pa.table(columns, schema=arrow_schema(fields)).slice(chance.randrange(2))
+
+
+def random_scheme(chance):
+    return tr.Delimited(
+        sep=chance.choice([",", "\t", "::", "é", "-"]),
+        header=chance.random() < 0.5,
+        null=chance.choice(["", "\\N", "1"]),
+        comment=chance.choice([None, "#"]),
+        encoding=chance.choice(["utf-8", "utf-8", "utf-16"]),
+    )
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    """Let a test put the edges of blocks and windows anywhere."""
+
+    def shrink(chance):
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([1, 3, 7, 20, 1000]))
+        monkeypatch.setattr(blocks, "_PEEK_BYTES", chance.choice([1, 2, 100]))
+        monkeypatch.setattr(cells, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
+
+    return shrink
+
+
+@pytest.mark.parametrize(
+    ("scheme", "makers"), [(random_scheme, FLAT), (lambda _: tr.JsonLines(), NESTED), (lambda _: tr.Parquet(), NESTED)]
+)
+def test_what_is_written_reads_back(tmp_path, small_pieces, scheme, makers):
+    for seed in range(ROUNDS):
+        chance = random.Random(seed)
+        small_pieces(chance)
+        fields, table = random_table(chance, makers)
+        content, reader = written(scheme(chance), fields, table)
+        rows = clean(save(tmp_path / "file", content), reader, size=chance.choice([40, 1000]))
+        assert repr(rows) == repr([tuple(row.values()) for row in table.to_pylist()]), (seed, content)
+
+
+def reference_parse(content):
+    """Two columns of CSV, one record at a time: rows, and the offsets of bad lines."""
+    cell = r'"(?:[^"]|"")*"|[^",\r\n][^,\r\n]*|'
+    record, line = (
+        re.compile(rf"((?:{cell})(?:,(?:{cell}))*)(?:\r\n|\r|\n|\Z)"),
+        re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)"),
+    )
+    rows, bad, position = [], [], 0
+    while position < len(content):
+        found = record.match(content, position) if content[position] != "#" else None
+        values = re.findall(rf"({cell}),", found[1] + ",") if found else []
+        if len(values) == 2:
+            rows.append(
+                tuple(value[1:-1].replace('""', '"') if value[:1] == '"' else value or None for value in values)
+            )
+        elif content[position] != "#" and (not found or found[1].strip()):
+            bad.append(position)
+        position = (found or line.match(content, position)).end()
+    return rows, bad
+
+
+def test_any_text_reads_alike_however_it_is_split(tmp_path, small_pieces):
+    scheme = tr.Delimited(["a", "b"], sep=",", header=False, comment="#")
+    pieces = ["a", "a", ",", ",", '"', '"', "\n", "\n", "\r", " ", '"a",', '"a\n"', ",a\n"]
+    for seed in range(ROUNDS * 3):
+        chance = random.Random(seed)
+        small_pieces(chance)
+        content = "".join(chance.choices(pieces + ["#"] * (seed % 2), k=chance.randrange(25)))
+        rows, bad = scan(save(tmp_path / "file", content), scheme, size=chance.choice([1, 5, 11, 1000]))
+        assert (rows, [line.offset for line in bad]) == reference_parse(content), (seed, content)
+        assert [line.line for line in bad] == [len(f"{content[: line.offset]}x".splitlines()) for line in bad]
+
+
+def test_lines_are_the_same_however_they_are_split(tmp_path, small_pieces):
+    for seed in range(ROUNDS):
+        chance = random.Random(seed)
+        small_pieces(chance)
+        encoding = chance.choice(["utf-8", "latin-1", "utf-16-le"])
+        content = "".join(chance.choices(["a", "é", "\n", "\r", "\r\n"], k=chance.randrange(20)))
+        expected = [
+            (len(content[: line.start()].encode(encoding)), line[1])
+            for line in re.finditer(r"(?!\Z)([^\r\n]*)(?:\r\n|\r|\n|\Z)", content)
+        ]
+        path = save(tmp_path / "file", content.encode(encoding))
+        assert clean(path, tr.TextLine(encoding=encoding), size=chance.choice([1, 4, 100])) == expected, (seed, content)
+
+
+SPELLINGS = [
+    *["", " ", "0", "-0", "+5", " 5\t", "007", "0x1F", "1_000", "1,5", "٣", "2147483648", "9223372036854775808", "-"],
+    *["1.", ".5", "1.005", "-1.995", "1e3", "1E-3", "1e", "1e39", "1e400", "nan", "-nan", "-Infinity", "nan(1)", "1d"],
+    *["true", "FALSE", "t", "Yes", "n", "on", "99999999.995"],
+    *["2024-02-29", "2023-02-29", "2024-1-5", "0000-01-01", "20240105", "2024-01-05 10:30", "2024-01-05T10:30:00.5"],
+    *["2024-01-05 24:00:00", "2024-01-05 10:30:60", "2024-01-05 10:30:00.1234567", "2024-01-05 10:30:00.123456000"],
+    *["2024-01-05T10:30:00Z", "2024-1-5 10:30:00-05", "2024-01-05 10:30:00+0530", "0001-01-01 00:00:00+01:00"],
+]
+
+
+def test_text_is_read_as_cast_reads_it():
+    kinds = [kind for kind in [*FLAT, "decimal(10,2)"] if kind != "text"]
+    casts = {kind: tr.col("text").cast(kind, strict=False) for kind in kinds}
+    expected = tr.table({"text": SPELLINGS}).select(**casts).to_arrow()
+    for kind in kinds:
+        cast = dict(zip(SPELLINGS, map(repr, expected[kind].to_pylist()), strict=True))
+        assert {text: repr(parse(pa.array([text]), as_type(kind))[0][0].as_py()) for text in SPELLINGS} == cast, kind
+        assert parse(pa.array(SPELLINGS), as_type(kind))[1] == [
+            at for at, text in enumerate(cast) if cast[text] == "None"
+        ]
+
+
+def test_values_are_written_as_cast_writes_them():
+    chance, fields = random.Random(0), as_fields({kind: kind for kind in FLAT if kind != "float32"})
+    table = pa.table([[FLAT[kind](chance) for _ in range(200)] for kind in fields], schema=arrow_schema(fields))
+    expected = tr.table(table).cast(**dict.fromkeys(fields, str)).to_arrow()
+    for name, kind in fields.items():
+        assert to_text(table[name].chunk(0), kind).to_pylist() == expected[name].to_pylist()
