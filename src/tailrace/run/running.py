@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -39,7 +39,7 @@ class FlowRun:
 
     @contextmanager
     def in_effect(self) -> Iterator[None]:
-        with using(self.engine.inner, self.settings), self.engine.inner.file_systems(self.settings):
+        with using(self.engine.inner, self.settings), self.engine.file_systems(self.settings):
             yield
 
     def traps_of(self, leg: Leg) -> dict[str, str]:
@@ -128,3 +128,6 @@ class _Interruptible(Engine):
     def open(self, context: Context) -> Session:
         self.session = self.inner.open(context)
         return self.session
+
+    def file_systems(self, settings: Settings) -> AbstractContextManager[object]:
+        return self.inner.file_systems(settings)
