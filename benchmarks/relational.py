@@ -77,7 +77,8 @@ def make_input(duckdb):
         COPY (SELECT i AS id, (hash(i) % 1000000)::BIGINT AS customer, 'city ' || hash(i, 1) % 5000 AS city,
                      (DATE '2015-01-01' + (hash(i, 2) % 3000)::INT)::VARCHAR AS day, hash(i, 3) % 10000 / 100 AS amount
               FROM range({ROWS}) r(i)) TO 'orders.parquet';
-        COPY (SELECT i AS customer, 'name ' || hash(i) % 200000 AS name FROM range(1000000) r(i)) TO 'customers.parquet';
+        COPY (SELECT i AS customer, 'name ' || hash(i) % 200000 AS name
+              FROM range(1000000) r(i)) TO 'customers.parquet';
         COPY (FROM 'orders.parquet') TO 'orders.csv'""")
 
 

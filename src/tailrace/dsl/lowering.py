@@ -23,7 +23,7 @@ from tailrace.plan.expressions import (
     parts,
     replace_parts,
 )
-from tailrace.plan.functions import cast
+from tailrace.plan.functions import cast, storable
 from tailrace.plan.functions.windows import settled
 from tailrace.plan.steps import Step
 
@@ -149,4 +149,4 @@ def _with_fields(call: E, plain: Mapping[Expression, Expression]) -> E:
 
 def _typed(value: Expression) -> Expression:
     """A field needs a type; a bare None is text, as an empty column of a file would be."""
-    return cast(value, t.TEXT) if value.type == t.NULL else value
+    return cast(value, storable(value.type))

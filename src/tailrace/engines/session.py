@@ -105,7 +105,7 @@ class Session(ABC):
     @abstractmethod
     def load(self, table: pa.Table) -> View: ...
 
-    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int) -> View:
+    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int | None) -> View:
         import pyarrow as pa
 
         from tailrace.plan.arrow import arrow_schema

@@ -22,13 +22,20 @@ def wordcount(input: str, output: str, pattern: str = WORD) -> tr.Flow:
         .agg(count=tr.count())
         .sort(col("count").desc(), "word")
     )
-    return tr.Flow(f"Word count: {input} to {output}", counts.write(output))
+    return tr.Flow(f"Word count: {input} to {output}", counts.write(_counts_at(output)))
 
 
 @wordcount.after
-def chart_top_words(result: tr.Statistics, report: tr.Report, output: str) -> None:
-    top = tr.read(output).sort(col("count").desc()).limit(20)
-    report.chart("Top words", top, x="word", y="count")
+def chart_top_words(report: tr.Report, output: str) -> None:
+    if report.wanted:
+        report.chart("Top words", tr.read(_counts_at(output)).sort(col("count").desc()).limit(20), x="word", y="count")
+
+
+def _counts_at(path: str) -> tr.Tap:
+    """Tab-separated, unless the extension asks for another format."""
+    if path.endswith((".avro", ".csv", ".jsonl", ".parquet")):
+        return tr.Tap(path)
+    return tr.Tap(path, tr.Delimited({"word": str, "count": int}, sep="\t", header=True))
 
 
 if __name__ == "__main__":

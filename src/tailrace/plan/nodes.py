@@ -221,13 +221,16 @@ class Transform(Node):
 class Routine(Node):
     """Work whose plan depends on the data, such as a loop: `run(runner, *inputs)` returns the result's node.
 
-    Routines of one `family` promise to read a shared input once between them.
+    Routines of one `family` promise to read a shared input once between them. Those with `keys` promise more: each
+    of these fields has the family's keys, once each, in one order whenever the result is a `Table`; and a second call
+    of `run` computes nothing again.
     """
 
     run: Callable[..., Node]
     output: Fields
     description: str = ""
     family: object = field(default_factory=object)
+    keys: frozenset[str] = frozenset()
 
     def _output_fields(self) -> Fields:
         return self.output
@@ -242,7 +245,7 @@ class Generated(Node):
 
     batches: Callable[[], Iterator[pa.RecordBatch]]
     output: Fields
-    rows: int
+    rows: int | None
     order: tuple[SortKey, ...] = ()
 
     def _output_fields(self) -> Fields:

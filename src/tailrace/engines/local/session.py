@@ -11,6 +11,7 @@ from typing import cast
 import duckdb
 import pyarrow as pa
 
+from tailrace.engines.local.database import borrow, give_back
 from tailrace.engines.local.failures import translate
 from tailrace.engines.local.parquet import native_scan
 from tailrace.engines.local.scanning import ScanStream
@@ -47,6 +48,7 @@ class LocalSession(Session):
         self._allowance = Allowance(int(settings.memory * _HELD_SHARE))
         self._streams: dict[View, Stream] = {}
         self._native_rows: dict[View, int] = {}
+        self._tables: set[str] = set()
         self._native_paths: list[str] = []
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._numbers = count(1)
@@ -54,16 +56,7 @@ class LocalSession(Session):
             self._scratch = ScratchFolder(settings.scratch)
         except OSError as error:
             raise UsageError(f"tailrace.scratch: cannot use {settings.scratch}: {error.strerror}") from error
-        self._database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "python_enable_replacements": False,
-                "memory_limit": f"{int(settings.memory * (1 - _HELD_SHARE))}B",
-                "threads": settings.threads,
-                "temp_directory": self._scratch.path,
-            }
-        )
-        self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._database = borrow(int(settings.memory * (1 - _HELD_SHARE)), settings.threads, self._scratch.path)
 
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
         size = sum(file.size for file in files)
@@ -90,15 +83,15 @@ class LocalSession(Session):
             HeldStream(fields_of(table.schema), table.to_batches(), already_in_memory, self._scratch.path)
         )
 
-    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int) -> View:
-        view = View(self._name(), fields, rows, size=rows * len(fields) * _BYTES_A_VALUE)
+    def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int | None) -> View:
+        view = View(self._name(), fields, rows, size=rows and rows * len(fields) * _BYTES_A_VALUE)
         self._streams[view] = GeneratedStream(fields, batches)
         return view
 
     def store(self, query: Query) -> View:
         if self._is_copy_of_stream(query):
             return self._hold(query.fields, self.batches(query))
-        name = self._name()
+        self._tables.add(name := self._name())
         with self._cursor(query) as cursor:
             [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {query.sql}").fetchall()
         return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
@@ -139,7 +132,8 @@ class LocalSession(Session):
 
     def release(self, view: View) -> None:
         if self._streams.pop(view, None) is None:
-            self._database.execute(f"DROP TABLE IF EXISTS {view.name}")
+            self._database.execute(f"DROP TABLE {view.name}")
+            self._tables.remove(view.name)
 
     def detach(self, stored: View) -> object:
         if isinstance(self._streams.get(stored), HeldStream):
@@ -163,8 +157,12 @@ class LocalSession(Session):
             cursor.interrupt()
 
     def close(self) -> None:
-        self.interrupt()
-        self._database.close()
+        if self._cursors:  # a reader was abandoned
+            self.interrupt()
+            self._database.close()
+        else:
+            views = (f"VIEW {view.name}" for view in self._native_rows)
+            give_back(self._database, [*views, *(f"TABLE IF EXISTS {name}" for name in self._tables)])
         self._streams.clear()
         self._scratch.close()
 
@@ -191,7 +189,7 @@ class LocalSession(Session):
             keep_order = query is not None and (query.row_wise or query.ordered)
             cursor.execute(
                 f"SET preserve_insertion_order = {keep_order}; SET streaming_buffer_size = '32MB'; "
-                "SET enable_progress_bar_print = false"
+                "SET enable_progress_bar_print = false; SET TimeZone = 'UTC'"
             )
             for name, feed in feeds.items():
                 cursor.register(name, feed)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Clauses:
-    fence: str  # follows a table; no filter is moved across it
-    raising: str  # a boolean that raises with this message
+    raising: str  # a boolean that raises with this message, and that the optimiser takes to be volatile
     opaque_false: str  # false, in a way that the optimiser cannot see
     explode: str
     explode_with_position: str
@@ -16,9 +15,8 @@ class Clauses:
 
 CLAUSES = {
     "duckdb": Clauses(
-        fence=" TABLESAMPLE 100 PERCENT (system)",
         raising="error({})",
-        opaque_false="random() < 0",
+        opaque_false="CASE WHEN random() < 0 THEN error('') ELSE false END",
         explode="SELECT *, unnest({list}) AS {item} FROM {table}",
         explode_with_position=(
             "SELECT *, unnest({list}) AS {item}, unnest(range(len({list}))) AS {position} FROM {table}"
@@ -27,7 +25,6 @@ CLAUSES = {
         broadcast="",
     ),
     "spark": Clauses(
-        fence="",  # Spark moves no filter across one that is not deterministic, as `raising` makes it
         raising="raise_error(if(spark_partition_id() < 0, '', {}))",
         opaque_false="spark_partition_id() < 0",
         # Under a plain explode, Spark adds a test for empty lists that computes each list twice more.

@@ -43,17 +43,17 @@ class Printer:
 
     def where(self, rows: Relation, condition: str) -> Relation:
         if rows.guarded:
-            # An engine that can prove a condition false would skip the guard below it.
+            # An engine that can see through a condition would test it before the guard, or skip both.
             condition = f"({condition}) OR {self._clauses.opaque_false}"
         return self._then(rows, f"SELECT * FROM {rows.table} WHERE {condition}")
 
     def guard(self, rows: Relation, failed: str, reason: str, number: int) -> Relation:
-        """Raise on the first failing row. The fences keep the engine from testing more rows, or fewer, than arrive."""
-        fence = self._clauses.fence
+        """Raise on the first failing row. Neither engine moves a filter across a column that may raise so."""
         message = f"'{GUARD_MARK} {number}:' || coalesce({reason}, '') || ':{GUARD_MARK}'"
-        passes = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END"
-        tested = f"SELECT * FROM {rows.table}{fence if rows.definitions else ''} WHERE {passes}"
-        return replace(self._then(rows, f"SELECT * FROM ({tested}) tested{fence}"), guarded=True)
+        passes = self._fresh("passes")
+        test = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END AS {passes}"
+        sql = f"SELECT * FROM (SELECT *, {test} FROM {rows.table}) tested WHERE {passes}"
+        return replace(self._then(rows, sql), guarded=True)
 
     def explode(self, node: n.Explode, rows: Relation) -> Relation:
         item, position = self._fresh(node.name), self._fresh("position")

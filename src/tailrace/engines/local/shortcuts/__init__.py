@@ -1,7 +1,9 @@
 """Rewrites that hand a common shape of plan to a kernel. Each gives the rows of the plain plan."""
 
+from tailrace.engines.local.shortcuts.aligned_joins import align_joins
 from tailrace.engines.local.shortcuts.collecting import gather_groups
 from tailrace.engines.local.shortcuts.match_counts import count_matches_by_piece
+from tailrace.engines.local.shortcuts.narrow_holding import hold_narrowly
 from tailrace.plan.rewrites import Rewrite
 
-SHORTCUTS: tuple[Rewrite, ...] = (count_matches_by_piece, gather_groups)
+SHORTCUTS: tuple[Rewrite, ...] = (count_matches_by_piece, gather_groups, align_joins, hold_narrowly)
