@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 
@@ -40,7 +41,7 @@ def test_long_chains_take_few_rounds(way, monkeypatch):
     rounds = []
     monkeypatch.setattr(piped.Workspace, "start_round", lambda _: rounds.append(1))
     shuffled = random.Random(1).sample(range(5000), 5000)
-    edges = [*zip(shuffled, shuffled[1:], strict=False), *((i, i + 1) for i in range(5000, 9999))]
+    edges = [*pairwise(shuffled), *((i, i + 1) for i in range(5000, 9999))]
     assert by_id(graph(edges).components(), "component", way) == {i: i // 5000 * 5000 for i in range(10_000)}
     assert len(rounds) <= math.log2(5000)
 
@@ -100,9 +101,8 @@ def test_an_unknown_vertex_is_an_error_that_names_it(way):
 def test_limit_targets_and_unreached(local_way):
     network = graph("a-b b-c c-d e-a")
     assert by_id(network.distances("a", limit=0), "distance") == {"a": 0}
-    assert by_id(network.distances("a", limit=2, keep_unreached=True), "distance") == dict(
-        a=0, b=1, c=2, d=None, e=None
-    )
+    near = network.distances("a", limit=2, keep_unreached=True)
+    assert by_id(near, "distance") == {"a": 0, "b": 1, "c": 2, "d": None, "e": None}
     assert by_id(network.distances("a", to=["c", "e"], path=True), "path") == {"c": ["a", "b", "c"]}
     assert by_id(network.distances("a", to="e", path=True, keep_unreached=True), "path") == {"e": None}
     assert by_id(network.distances(tr.table({"name": ["c", "e", "c"]}), to="d"), "distance") == {"d": 1}
@@ -239,8 +239,8 @@ def test_a_small_graph_that_needs_many_rounds_moves_to_a_kernel():
 
 def test_a_small_graph_does_not_load_numba():
     script = (
-        "import sys, tailrace as tr; print(tr.Graph(tr.table([('a', 'b')], ['src', 'dst'])).components().sort('id').rows());"
-        "print('numba' in sys.modules)"
+        "import sys, tailrace as tr; graph = tr.Graph(tr.table([('a', 'b')], ['src', 'dst']));"
+        "print(graph.components().sort('id').rows()); print('numba' in sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed == "[{'id': 'a', 'component': 'a'}, {'id': 'b', 'component': 'a'}]\nFalse\n"

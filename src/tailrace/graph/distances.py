@@ -26,7 +26,7 @@ _PIECES_APART = 16  # more kept levels than this are stored as one
 
 @dataclass(frozen=True)
 class Distances(Algorithm):
-    """Given the starts and, optionally, the only vertices to report.
+    """Given the starts and, if `targeted`, the only vertices to report.
 
     Of the shortest paths, the one reported has the fewest edges, and then the smallest id at each step back.
     """
@@ -35,6 +35,11 @@ class Distances(Algorithm):
     limit: float
     path: bool
     keep_unreached: bool
+    targeted: bool
+
+    @property
+    def gives_every_vertex(self) -> bool:
+        return self.keep_unreached and not self.targeted
 
     def fields(self, shape: Shape) -> Fields:
         path = {"path": t.List(shape.family.id_type)} if self.path else {}

@@ -27,6 +27,8 @@ from tailrace.plan.functions import can_fail
 from tailrace.plan.nodes import HIDDEN, Routine, require_condition
 from tailrace.plan.steps import Step, building
 
+_HOW = "a kernel on the local engine, if the graph is large and fits in memory; otherwise rounds of SQL"
+
 
 class Graph:
     """Each row of `edges` joins the vertex `src` to the vertex `dst`. Ids are integers or text.
@@ -150,7 +152,8 @@ class Graph:
                 inputs.require_number("limit", limit, 0)
             named = {"start": start} if to is None else {"start": start, "to": to}
             given = (inputs.some_vertices(self._shape.family, name, ids) for name, ids in named.items())
-            search = Distances(direction, math.inf if limit is None else float(limit), path, keep_unreached)
+            farthest = math.inf if limit is None else float(limit)
+            search = Distances(direction, farthest, path, keep_unreached, targeted=to is not None)
             return self._run(step, search, *given)
 
     def components(self) -> Pipe:
@@ -232,4 +235,6 @@ class Graph:
         pipes = (self._rows, *([] if self._listed is None else [self._listed]), *given)
         run, fields = Run(step, self._shape, algorithm), algorithm.fields(self._shape)
         nodes = tuple(pipe.node for pipe in pipes)
-        return self._rows._then(Routine(step, nodes, run, fields, repr(algorithm), self._shape.family))
+        family = self._shape.family
+        keys = frozenset(["id"] if algorithm.gives_every_vertex and not family.bipartite else [])
+        return self._rows._then(Routine(step, nodes, run, fields, _HOW, family, keys))

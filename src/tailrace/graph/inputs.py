@@ -107,7 +107,14 @@ def _require(pipe: Pipe, condition: Expr, message: str) -> Pipe:
 def _as_pipe(family: Family, argument: str, given: Vertices) -> Pipe:
     if isinstance(given, Pipe):
         return given
-    return table([(id,) for id in _ids(family, argument, given)], {"id": _widest(family)})
+    ids = _ids(family, argument, given)
+    if family.id_type != t.TEXT:
+        return table([(id,) for id in ids], {"id": t.INT64})
+    import pyarrow as pa
+
+    from tailrace.schemes.text.arrays import text_array
+
+    return table(pa.table({"id": text_array(cast(list[str], ids))}))  # rows of Python values would import pandas
 
 
 def _ids(family: Family, argument: str, given: Id | Iterable[Id]) -> list[Id]:

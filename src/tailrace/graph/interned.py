@@ -22,6 +22,7 @@ from tailrace.plan.arrow import arrow_type
 from tailrace.plan.nodes import Table
 from tailrace.plan.runtime import Runner
 from tailrace.plan.steps import Step
+from tailrace.schemes.text.arrays import text_array
 
 T = TypeVar("T")
 
@@ -91,7 +92,7 @@ class InternedFamily:
         """The columns of `Family.naming`, for some vertices or for all."""
         columns = {name: self.ids if codes is None else self.ids.take(as_arrow(codes))}
         if self._family.bipartite:
-            columns[side_field(name)] = _texts(self._family.sides).take(as_arrow(self._side_numbers(codes)))
+            columns[side_field(name)] = text_array(self._family.sides).take(as_arrow(self._side_numbers(codes)))
         return columns
 
     @cached_property
@@ -115,13 +116,6 @@ class InternedFamily:
 def _narrow(values: NDArray[Any]) -> NDArray[Any]:
     """Most whole weights fit in half the memory. Joining the pieces widens them again if some do not."""
     return values.astype(np.int32) if values.dtype == np.int64 and values.max(initial=0) < 2**31 else values.copy()
-
-
-def _texts(values: tuple[str, ...]) -> pa.Array:
-    """As `pa.array`, which would import pandas."""
-    encoded = [value.encode() for value in values]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,10 @@ class Modularity(Algorithm):
 
     resolution: float
 
+    @property
+    def gives_every_vertex(self) -> bool:
+        return False
+
     def fields(self, shape: Shape) -> Fields:
         return Fields({"modularity": t.FLOAT64})
 

@@ -176,10 +176,12 @@ class Piped:
     def find(self, rows: Pipe) -> Pipe:
         """Keep rows that name vertices, with `vertex` in place of `id`. Each must be in the graph."""
         keyed = self.work.keep(self._keyed(rows))
-        ends = self.held.vertices if self.shape.family.listed else self.held.edges.select(vertex=col("src"))
-        if not (self.shape.family.listed or self.shape.family.bipartite):
-            ends = ends.union(self.held.edges.select(vertex=col("dst")))
-        present = attach(ends.select("vertex"), keyed, "vertex", "semi").distinct()
+        candidates = self.held.edges.select(vertex=col("src"))  # a pass over the edges is cheaper than listing them
+        if self.shape.family.listed or "side" in rows.fields:
+            candidates = self.held.vertices
+        elif not self.shape.family.bipartite:
+            candidates = candidates.union(self.held.edges.select(vertex=col("dst")))
+        present = attach(candidates, keyed, "vertex", "semi").distinct()
         absent = keyed.join(present, on="vertex", how="anti").select(id=self.held.id_of(col("vertex")))
         for row in self.work.rows(absent.sort("id").limit(1)):
             raise UnknownVertex(row["id"])

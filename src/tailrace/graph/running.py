@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.piped import Piped, TooManyRounds, Workspace
+from tailrace.graph.piped import Piped, PipedFamily, TooManyRounds, Workspace
 from tailrace.graph.shape import Shape
 from tailrace.plan.nodes import Node, Table
 from tailrace.plan.runtime import Runner
@@ -26,6 +27,11 @@ ROUNDS_ON_A_SMALL_GRAPH: int | None = 100
 class Algorithm(ABC):
     """The two ways give the same rows. `given` are pipes that the user passed, such as the vertices to start from."""
 
+    @property
+    def gives_every_vertex(self) -> bool:
+        """Whether the result has a row for each vertex; with kernels, in the order of their codes."""
+        return True
+
     @abstractmethod
     def fields(self, shape: Shape) -> Fields: ...
 
@@ -36,7 +42,7 @@ class Algorithm(ABC):
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """What a graph's `Routine` calls. Its inputs are the edges, the vertices if listed, and the given pipes."""
 
@@ -45,27 +51,26 @@ class Run:
     algorithm: Algorithm
 
     def __call__(self, runner: Runner, *inputs: Node) -> Node:
+        with within(self.step):
+            return runner.once(self, lambda: self._result(runner, *map(Pipe, inputs)))
+
+    def _result(self, runner: Runner, edges: Pipe, *given: Pipe) -> Node:
         from tailrace.graph.loading import Loaded
 
         family = self.shape.family
-        edges, *given = map(Pipe, inputs)
-        listed = given.pop(0) if family.listed else None
-        with within(self.step):
-            loaded = runner.once((family, len(family.conditions)), lambda: Loaded(runner, family, edges, listed))
-            if loaded.is_small:
-                with suppress(TooManyRounds):
-                    return self._with_pipes(
-                        Piped(self.shape, loaded.piped, Workspace(runner, ROUNDS_ON_A_SMALL_GRAPH)), given
-                    )
-                loaded.intern_after_all()
-            if loaded.interned is None:
-                return self._with_pipes(Piped(self.shape, loaded.piped, Workspace(runner)), given)
+        listed, given = (given[0], given[1:]) if family.listed else (None, given)
+        loaded = runner.once((family, len(family.conditions)), lambda: Loaded(runner, family, edges, listed))
+        if loaded.is_small:
+            with suppress(TooManyRounds):
+                return self._with_pipes(loaded.piped, Workspace(runner, ROUNDS_ON_A_SMALL_GRAPH), given)
+            loaded.intern_after_all()
+        if loaded.interned is None:
+            return self._with_pipes(loaded.piped, Workspace(runner), given)
 
-            from tailrace.graph.interned import Interned
+        from tailrace.graph.interned import Interned
 
-            return Table(
-                self.step, (), self.algorithm.with_kernels(Interned(self.shape, loaded.interned, runner), *given)
-            )
+        return Table(self.step, (), self.algorithm.with_kernels(Interned(self.shape, loaded.interned, runner), *given))
 
-    def _with_pipes(self, graph: Piped, given: list[Pipe]) -> Node:
-        return self.algorithm.with_pipes(graph, *given).select(*self.algorithm.fields(self.shape)).node
+    def _with_pipes(self, held: PipedFamily, work: Workspace, given: Sequence[Pipe]) -> Node:
+        result = self.algorithm.with_pipes(Piped(self.shape, held, work), *given)
+        return result.select(*self.algorithm.fields(self.shape)).node

@@ -115,14 +115,17 @@ def show(report: tr.Report, dir: str) -> None:
             print_communities(rows[name])
         else:
             print_table([tuple(fields), *(tuple(row.values()) for row in rows[name])])
-        if name.endswith("_sizes"):
-            report.chart(heading, rows[name], x="size_class", y=list(fields)[1], log=True)
-        else:
-            report.table(heading, rows[name])
+        report.table(heading, rows[name])
     report.chart("Clicks by type", rows["types"], x="type", y="clicks")
-    for degree in ("degree", "link_degree"):
-        titles = tr.read(f"{dir}/articles.parquet").filter(col(degree) > 0).group_by(degree).agg(titles=tr.count())
-        report.chart(f"Titles by {degree}", titles.sort(degree), x=degree, y="titles", kind="scatter", log=True)
+    articles = tr.read(f"{dir}/articles.parquet")
+    spreads = {
+        "Titles by degree": articles.select(size=col("degree")),
+        "Components by size": articles.group_by("component").agg(size=tr.count()),
+        "Communities by size": articles.group_by("community").agg(size=tr.count()),
+    }
+    for title, sizes in spreads.items():
+        counts = sizes.group_by("size").agg(count=tr.count()).sort("size")
+        report.chart(title, counts, x="size", y="count", kind="scatter", log=True)
 
 
 def print_table(rows: list[tuple[object, ...]]) -> None:

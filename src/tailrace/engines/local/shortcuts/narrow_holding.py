@@ -1,0 +1,95 @@
+"""When routines and some aggregates share a source, hold only the fields that the aggregates read.
+
+A shared source is otherwise held whole. But a graph makes its own compact copy as the rows stream by, and beside it
+the text of every edge would double the memory.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from tailrace.plan import nodes as n
+from tailrace.plan.expressions import columns_in
+from tailrace.plan.functions import can_fail
+from tailrace.plan.runtime import Runner
+
+_HELD_SHARE = 0.1  # of the memory; past it, the source is read again
+
+
+def hold_narrowly(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> list[n.Node]:
+    nodes = [node for node in n.walk(*roots, stop=settled) if not settled(node)]
+    uses, readers = n.count_uses(*roots, stop=settled), defaultdict(list)
+    for node in nodes:
+        for each in node.inputs:
+            readers[each].append(node)
+
+    swaps: dict[n.Node, n.Node] = {}  # a reader, and what it reads in place of the scan
+    for scan in (node for node in nodes if isinstance(node, n.Scan) and node not in roots):
+        streaming = [reader for reader in readers[scan] if _streams_to_routine(reader, readers, uses)]
+        others = [reader for reader in readers[scan] if reader not in streaming]
+        read = set().union(*(_fields_read(reader) for reader in others))
+        if len(streaming) == 1 and read and read < set(scan.fields):
+            wide, narrow = _Tee(tuple(name for name in scan.fields if name in read)).routines(scan)
+            swaps |= {streaming[0]: wide, **dict.fromkeys(others, narrow)}
+
+    changed: dict[n.Node, n.Node] = {}
+    for node in nodes:
+        changed[node] = n.with_inputs(
+            node, [swaps[node]] if node in swaps else [changed.get(e, e) for e in node.inputs]
+        )
+    return [changed.get(root, root) for root in roots]
+
+
+def _streams_to_routine(node: n.Node, readers: dict[n.Node, list[n.Node]], uses: Counter[n.Node]) -> bool:
+    while isinstance(node, n.Check | n.Filter | n.Project) and uses[node] == 1 and readers[node]:
+        node = readers[node][0]
+        if isinstance(node, n.Routine):
+            return True
+    return False
+
+
+def _fields_read(node: n.Node) -> set[str]:
+    if isinstance(node, n.Aggregate):
+        return {*node.keys} | columns_in(*node.calls.values())
+    if isinstance(node, n.Project) and not can_fail(*node.columns.values(), *node.verified):
+        return columns_in(*node.columns.values(), *node.verified)
+    return {name for each in node.inputs for name in each.fields}
+
+
+@dataclass(eq=False)
+class _Tee:
+    """Copies some fields out of the first pass over a scan that reaches its end."""
+
+    names: tuple[str, ...]
+    held: list[pa.RecordBatch] | None = None
+
+    def routines(self, scan: n.Scan) -> tuple[n.Routine, n.Routine]:
+        def routine(batches: Callable[[Runner, n.Node], Iterator[pa.RecordBatch]], names: Sequence[str]) -> n.Routine:
+            fields = scan.fields.pick(names)
+
+            def run(runner: Runner, rows: n.Node) -> n.Node:
+                return n.Generated(scan.step, (), partial(batches, runner, rows), fields, None)
+
+            return n.Routine(scan.step, (scan,), run, fields, "read once, holding few of the fields", self)
+
+        return routine(self._wide, list(scan.fields)), routine(self._narrow, self.names)
+
+    def _wide(self, runner: Runner, scan: n.Node) -> Iterator[pa.RecordBatch]:
+        held, room = [], runner.kernel_memory * _HELD_SHARE if self.held is None else -1
+        for batch in runner.batches(scan):
+            room -= batch.select(self.names).nbytes
+            if room >= 0:
+                held.append(batch.select(self.names))
+            else:
+                held.clear()
+            yield batch
+        if room >= 0:
+            self.held = held
+
+    def _narrow(self, runner: Runner, scan: n.Node) -> Iterator[pa.RecordBatch]:
+        return (batch.select(self.names) for batch in (self._wide(runner, scan) if self.held is None else self.held))
