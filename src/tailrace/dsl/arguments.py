@@ -47,6 +47,8 @@ def bind_columns(
             pairs.append((bound.name, bound))
         else:
             raise PlanError(f"{render(bound)} needs a name: pass it as name=expression")
+    if functions := [name for name, value in computed.items() if callable(value)]:
+        raise PlanError(f'"{functions[0]}" is a Python function; use map(fn, adds=...) or tr.udf(fn, type)(col("x"))')
     pairs += [(name, as_expr(value).bind(fields)) for name, value in computed.items()]
     Fields((name, value.type) for name, value in pairs)  # refuses a name used twice
     return dict(pairs)

@@ -10,6 +10,7 @@ from tailrace.dsl import lowering
 from tailrace.dsl.arguments import Condition, Order, bind_columns, bind_condition, bind_order, orderings, require_count
 from tailrace.dsl.checks import checked
 from tailrace.dsl.expr import Expr, as_condition, col, lit, when
+from tailrace.dsl.hints import missing_method, usage
 from tailrace.dsl.python.steps import require_function
 from tailrace.dsl.windows import row_number
 from tailrace.errors import PlanError
@@ -31,13 +32,18 @@ class Grouped:
     def __init__(self, pipe: Pipe, keys: dict[str, Expression]) -> None:
         self._pipe, self._keys = pipe, keys
 
+    @usage("agg(n=tr.count())")
     def agg(self, /, **values: Expr) -> Pipe:
         """A row for each group: its keys, then these aggregates. `agg(n=tr.count(), best=col("score").max())`"""
         pipe = self._pipe
         with pipe._step("agg") as step:
+            for name, value in values.items():
+                if not isinstance(value, Expr):
+                    raise PlanError(f'"{name}" must be an aggregate, such as col("x").sum(), not {value!r:.100}')
             bound = bind_columns(pipe.fields, (), values)
             return pipe._then(lowering.aggregate(step, pipe.node, self._keys, bound))
 
+    @usage('top(3, by=col("n").desc())')
     def top(self, n: int, by: Order, *, rank: str | None = None) -> Pipe:
         """The first `n` rows of each group in the order `by`, as `sort` reads it: for the largest, `col("x").desc()`.
 
@@ -59,7 +65,8 @@ class Grouped:
         It returns or yields dicts with `fields`, the whole output; a key among them is filled in if left out.
         Rows stream in and out, so a group may be larger than memory.
         """
-        from tailrace.dsl.python.groups import GroupTask
+        from tailrace.dsl.hints import missing_method, usage
+from tailrace.dsl.python.groups import GroupTask
 
         with self._pipe._step("apply") as step:
             require_function(function)
@@ -92,6 +99,11 @@ class Grouped:
             per_row = bind_condition(rows.fields, as_condition(condition).over(partition_by=keys))
             message = message or render(bind_condition(rows.fields, condition))
             return rows._then(checked(step, rows.node, per_row, message, level, shown=keys))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise missing_method(self, "a grouping", name)
 
     def _with_keys(self) -> tuple[Pipe, list[str]]:
         """The pipe with a field for each computed key."""

@@ -13,6 +13,7 @@ from tailrace.dsl.arguments import Condition, Order, bind_columns, bind_conditio
 from tailrace.dsl.checks import checked
 from tailrace.dsl.expr import Expr, col
 from tailrace.dsl.grouping import Grouped
+from tailrace.dsl.hints import missing_method, usage
 from tailrace.dsl.joins import Joining, Side, Small
 from tailrace.dsl.python.steps import transform
 from tailrace.dsl.regex_steps import Into
@@ -21,7 +22,7 @@ from tailrace.dsl.selectors import Selection, difference_fields, resolve
 from tailrace.dsl.sink import Sink
 from tailrace.dsl.traps import TrapLike, as_trap
 from tailrace.dsl.unions import united
-from tailrace.errors import PlanError, suggestion
+from tailrace.errors import PlanError
 from tailrace.plan import nodes
 from tailrace.plan.declared import FieldsLike, TypeLike, as_fields
 from tailrace.plan.expressions import Expression, columns_in
@@ -38,21 +39,6 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = dict[str, Any]
-
-# What users of other libraries type, and what it is here.
-_OTHER_NAMES = {
-    **dict.fromkeys(["with_columns", "withColumn", "mutate", "insert"], "assign(name=expression)"),
-    **dict.fromkeys(["where", "query"], "filter(condition)"),
-    **dict.fromkeys(["orderBy", "order_by", "sort_values"], "sort(key)"),
-    **dict.fromkeys(["collect", "to_list"], "rows()"),
-    **dict.fromkeys(["columns", "schema", "dtypes"], "fields"),
-    **dict.fromkeys(["unique", "drop_duplicates"], "distinct()"),
-    **dict.fromkeys(["head", "take"], "show(n) or limit(n)"),
-    **dict.fromkeys(["to_csv", "to_parquet", "run"], "tr.Flow(name, pipe.write(path)).run()"),
-    "count": "agg(n=tr.count())",
-    "merge": "join(other, on=key)",
-    "melt": "unpivot(fields)",
-}
 
 
 class Pipe(Results):
@@ -89,6 +75,7 @@ class Pipe(Results):
         with self._step("drop"):
             return self.select(*difference_fields(self.fields, resolve(self.fields, fields)))
 
+    @usage('rename({"old": "new"})')
     def rename(self, names: Mapping[str, str]) -> Pipe:
         """Rename fields in place, `{old: new}`. Two fields may swap names."""
         with self._step("rename") as step:
@@ -102,11 +89,13 @@ class Pipe(Results):
             self.fields + {name: value.type for name, value in copies.items()}  # refuses a name that is taken
             return self._then(lowering.extend(step, self.node, copies))
 
+    @usage("cast(n=int), or cast(**types)")
     def cast(self, /, **types: TypeLike) -> Pipe:
         """Convert fields in place. A value that its new type cannot hold fails the row."""
         with self._step("cast"):
             return self.assign(**{name: col(name).cast(kind) for name, kind in types.items()})
 
+    @usage('assign(total=col("a") + 1)')
     def assign(self, /, **values: object) -> Pipe:
         """Append fields, or replace them in place. Every expression sees the incoming row; text is a constant."""
         with self._step("assign") as step:
@@ -114,6 +103,7 @@ class Pipe(Results):
 
     # Rows
 
+    @usage('filter((col("a") > 1) & (col("b") == "x"))')
     def filter(self, condition: Condition) -> Pipe:
         """Keep the rows where the condition is true, not those where it is false or null."""
         with self._step("filter") as step:
@@ -142,6 +132,7 @@ class Pipe(Results):
         with self._step("union") as step:
             return self._then(united(step, [self.node, *map(_node_of, others)]))
 
+    @usage('sort(col("n").desc(), "name")')
     def sort(self, *keys: Order) -> Pipe:
         """Order by fields or expressions: `sort(col("n").desc(), "word")`. Nulls are the smallest value.
 
@@ -225,6 +216,7 @@ class Pipe(Results):
         with self._step("group_by"):
             return Grouped(self, bind_columns(self.fields, keys, computed))
 
+    @usage("agg(n=tr.count())")
     def agg(self, /, **values: Expr) -> Pipe:
         """One row of aggregates over all the rows, also when there are none."""
         return self.group_by().agg(**values)
@@ -378,10 +370,9 @@ class Pipe(Results):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            hint = suggestion(name, (known for known in dir(Pipe) if not known.startswith("_")))
-            hint = f" Use {_OTHER_NAMES[name]}." if name in _OTHER_NAMES else hint
-            hint = f' For the field, use col("{name}").' if "node" in vars(self) and name in self.fields else hint
-            raise AttributeError(f'a pipe has no "{name}".{hint}')
+            if "node" in vars(self) and name in self.fields:
+                raise AttributeError(f'a pipe has no "{name}". For the field, use col("{name}").')
+            raise missing_method(self, "a pipe", name)
 
         def __getitem__(self, key):
             raise TypeError('a pipe has no rows yet. Use col("name") for a field, select() for several, or rows()')

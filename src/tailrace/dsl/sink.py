@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from tailrace.dsl.hints import missing_method
 from tailrace.plan.nodes import Node
 from tailrace.plan.steps import Step, building
 
@@ -29,6 +30,11 @@ class Sink:
         target = self.target
         with building("read") as step:
             return scanning(step, Source.of_output(target.path, target.scheme, target.fields, target.partition_by))
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            raise missing_method(self, "a sink", name)
 
     def __repr__(self) -> str:
         return f"Sink({self.target.path}); to write it, run tr.Flow(name, sink).run()"

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from tailrace.engines.ledger import Ledger
 from tailrace.engines.scanning import Scans
 from tailrace.engines.session import Context, Session, View
+from tailrace.engines.sql.clauses import CLAUSES
 from tailrace.engines.sql.printer import Printer
 from tailrace.engines.sql.relation import OrderColumn, Relation
 from tailrace.engines.stages import Stages
@@ -34,7 +35,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LONGEST_CHAIN = 80  # both engines plan recursively, so a longer query is cut by storing its rows
 _REASON = f"{n.HIDDEN}reason"
 _SEQUENCE = f"{n.HIDDEN}sequence"
 
@@ -134,7 +134,7 @@ class Execution:
                 compiled.append(node)
             rows = self._relations[node]
             repeated = uses[node] > 1 and (bool(rows.definitions) or not rows.views[0].cheap)
-            if repeated or len(rows.definitions) > _LONGEST_CHAIN:
+            if repeated or len(rows.definitions) > CLAUSES[self._dialect.name].longest_chain:
                 self._relations[node] = self._store(rows, node)
         return roots, compiled
 

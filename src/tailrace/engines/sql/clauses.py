@@ -11,6 +11,7 @@ class Clauses:
     explode_with_position: str
     grouped: str
     broadcast: str
+    longest_chain: int  # engines plan recursively, so a query of more SELECTs is cut by storing its rows
 
 
 CLAUSES = {
@@ -23,6 +24,7 @@ CLAUSES = {
         ),
         grouped="ORDER BY {order}",
         broadcast="",
+        longest_chain=80,
     ),
     "spark": Clauses(
         raising="raise_error(if(spark_partition_id() < 0, '', {}))",
@@ -38,5 +40,6 @@ CLAUSES = {
         ),
         grouped="DISTRIBUTE BY {partition} SORT BY {order}",
         broadcast="/*+ BROADCAST({}) */ ",
+        longest_chain=30,
     ),
 }
