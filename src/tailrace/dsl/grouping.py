@@ -65,8 +65,7 @@ class Grouped:
         It returns or yields dicts with `fields`, the whole output; a key among them is filled in if left out.
         Rows stream in and out, so a group may be larger than memory.
         """
-        from tailrace.dsl.hints import missing_method, usage
-from tailrace.dsl.python.groups import GroupTask
+        from tailrace.dsl.python.groups import GroupTask
 
         with self._pipe._step("apply") as step:
             require_function(function)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tailrace.dsl.hints import missing_method
 from tailrace.plan.nodes import Node
 from tailrace.plan.steps import Step, building
+from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
@@ -29,7 +30,9 @@ class Sink:
 
         target = self.target
         with building("read") as step:
-            return scanning(step, Source.of_output(target.path, target.scheme, target.fields, target.partition_by))
+            # A declared schema may store other types than the pipe's, and fill more fields with defaults.
+            fields = Fields({**target.fields, **(target.scheme.fields or {})})
+            return scanning(step, Source.of_output(target.path, target.scheme, fields, target.partition_by))
 
     if not TYPE_CHECKING:
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 import pyarrow as pa
 
 from tailrace.engines.sql.names import column_names
-from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.arrow import arrow_schema, conform
 from tailrace.plan.types import Fields
 
 # DuckDB gives each batch to one thread.
@@ -63,7 +63,7 @@ class Feed:
     def _renamed(self) -> Generator[pa.RecordBatch, None, None]:
         try:
             for batch in self._stream.batches():
-                renamed = batch.rename_columns(self._names)
+                renamed = conform(batch, self._schema)  # DuckDB would take other types' bytes as they come
                 yield from (renamed.slice(start, _BATCH_ROWS) for start in range(0, len(batch), _BATCH_ROWS))
         except Exception as error:
             self.error = error
