@@ -31,7 +31,9 @@ class Sink:
         target = self.target
         with building("read") as step:
             # A declared schema may store other types than the pipe's, and fill more fields with defaults.
-            fields = Fields({**target.fields, **(target.scheme.fields or {})})
+            stored = target.scheme.fields or target.fields
+            kept = target.fields.pick(name for name in target.fields if name in stored or name in target.partition_by)
+            fields = Fields({**kept, **stored})
             return scanning(step, Source.of_output(target.path, target.scheme, fields, target.partition_by))
 
     if not TYPE_CHECKING:

@@ -68,7 +68,7 @@ def skipped(records: tr.Pipe) -> tr.Pipe:
 
 @sealife.after
 def show(result: tr.Statistics, report: tr.Report, dir: str) -> None:
-    flows = [flow.name for flow in result.flows if flow.status != "not started"]
+    flows = [flow.name for flow in result.flows if flow.reason != "not selected"]
     if "rank" in flows:
         for row in tr.read(f"{dir}/skipped.tsv", SKIPPED).rows():
             print(f"Rows left out, with {row['reason']}: {row['rows']:,}")

@@ -90,8 +90,8 @@ def parse(text: str, *, strict: bool = False) -> Schema:
 
 
 def as_record(schema: Schema) -> Schema:
-    """A file of anything but records reads as records of one field, which have the same bytes."""
-    return schema if schema.kind == "record" else Schema("record", fields=(Field("value", schema),))
+    """A file of anything but records with fields reads as records of one field, which have the same bytes."""
+    return schema if schema.fields else Schema("record", fields=(Field("value", schema),))
 
 
 def require_name(name: str, what: str) -> None:
@@ -116,6 +116,8 @@ class _Parser:
             schema = self._object(node, namespace)
         else:
             raise PlanError(f"{json.dumps(node)} is not an Avro type")
+        if self._strict and isinstance(node, dict) and node.get("logicalType") == "decimal" and not schema.logical:
+            raise PlanError(f"this Avro decimal's type, precision and scale do not agree: {json.dumps(node)[:200]}")
         if schema.depth > MAX_NESTING:
             raise PlanError(f"the Avro schema nests more than {MAX_NESTING} levels deep")
         if schema.weight > MAX_TYPES:

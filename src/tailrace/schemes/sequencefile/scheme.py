@@ -56,7 +56,7 @@ class SequenceFile(Scheme):
 
         file, stored = next(((file, found) for file in files() if (found := stored_fields(file))), (None, None))
         if not (file and stored):
-            return self.replace(fields=as_fields(self.names or ()))
+            return self.replace(fields=as_fields(self.names or ["field0"]))
         if self.names and len(self.names) != len(stored):
             raise PlanError(f"{len(self.names)} names are declared, and {file.name} has these fields: {stored}")
         return self.replace(fields=Fields(zip(self.names or stored, stored.values(), strict=True)))
