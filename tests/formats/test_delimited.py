@@ -25,6 +25,8 @@ SAME_TABLE = {
     "all quoted tabs": "".join('"' + line.replace(",", '"\t"') + '"\n' for line in PLAIN.splitlines()),
     "title": "Dive sites\n\n" + PLAIN,
     "padded title": "Dive sites,,,\n,,,\n" + PLAIN,
+    "groups": "Site,,Visit,\n" + PLAIN,
+    "spaces": PLAIN.replace(",", ", "),
     "remarks": "# sites, by price\n# 2024\n" + PLAIN,
     "separator line": "sep=;\n" + PLAIN.replace(",", ";"),
     "padded names": PLAIN.replace("id,name", " id , name"),
@@ -168,7 +170,7 @@ def test_files_whose_guessed_columns_differ_are_refused(tmp_path, second, messag
 def test_a_header_with_other_names_is_passed_over_unless_it_suggests_another_order(tmp_path):
     scheme = tr.Delimited(["name", "city"], header=True)
     assert clean(save(tmp_path / "a.csv", "Nom,Ville\nx,y\n"), scheme) == [("x", "y")]
-    with pytest.raises(tr.SourceError, match='no column "name". Did you mean "names"'):
+    with pytest.raises(tr.SourceError, match=r'no column "name"\. Did you mean "names"'):
         scan(save(tmp_path / "b.csv", "city,names\nx,y\n"), scheme)
 
 

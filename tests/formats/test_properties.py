@@ -104,6 +104,7 @@ def small_pieces(monkeypatch):
 
     def shrink(chance):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([1, 3, 7, 20, 1000]))
+        monkeypatch.setattr(blocks, "KERNEL_BYTES", chance.choice([(0, 0), (math.inf, math.inf)]))
         monkeypatch.setattr(blocks, "_PEEK_BYTES", chance.choice([1, 2, 100]))
         monkeypatch.setattr(cells, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
 
@@ -154,6 +155,25 @@ def test_any_text_reads_alike_however_it_is_split(tmp_path, small_pieces):
         rows, bad = scan(save(tmp_path / "file", content), scheme, size=chance.choice([1, 5, 11, 1000]))
         assert (rows, [line.offset for line in bad]) == reference_parse(content), (seed, content)
         assert [line.line for line in bad] == [len(f"{content[: line.offset]}x".splitlines()) for line in bad]
+
+
+def test_the_kernel_reads_what_numpy_reads(tmp_path, monkeypatch):
+    for seed in range(ROUNDS):
+        chance = random.Random(seed)
+        values = ["", "", "1", "\\N", "\\M", "é", "x" * 31, "y" * 33, "z" * 200][: chance.randint(1, 9)]
+        lines = [
+            ",".join(chance.choices(values, k=chance.choice([3] * 9 + [1, 4]))) for _ in range(chance.randrange(60))
+        ]
+        path = save(tmp_path / "file", "\n".join(lines))
+        fields, null = {"a": str, "b": chance.choice([str, int])}, chance.choice(["", "\\N", None])
+        scheme = tr.Delimited(
+            fields, sep=",", header=False, null=null, positions=chance.choices(range(3), k=2), width=3
+        )
+        results = []
+        for size in (0, math.inf):
+            monkeypatch.setattr(blocks, "KERNEL_BYTES", (size, size))
+            results.append(scan(path, scheme))
+        assert results[0] == results[1], seed
 
 
 def test_lines_are_the_same_however_they_are_split(tmp_path, small_pieces):

@@ -34,7 +34,7 @@ def test_folders_patterns_and_splits(store):
         == ROWS
     )
     assert clean(f"{store / 'in/k=2/b.csv.gz'}, {store / 'in/k=2/'}".replace("s3:", "s3a:")) == [(3, "y")] * 2
-    with pytest.raises(tr.SourceError, match="in/c.csv does not exist"):
+    with pytest.raises(tr.SourceError, match=r"in/c\.csv does not exist"):
         scan(store / "in/c.csv")
 
 

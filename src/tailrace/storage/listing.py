@@ -6,8 +6,9 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 
 from tailrace.errors import SourceError, suggestion
@@ -17,7 +18,7 @@ from tailrace.storage.partitions import partition_of
 MAX_ALTERNATIVES = 10_000
 _MAX_COMMAS_IN_NAME = 8
 
-_WILDCARD = re.compile(r"[*?\[]")
+_PATTERN = re.compile(r"[*?\[{]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
@@ -56,11 +57,18 @@ def list_files(path: str) -> list[File]:
 
     root = absolute(path)
     with reading(path):
-        found = list(_expand(root))
-        require_finished(root, *dict.fromkeys(entry.path.rpartition("/")[0] or "/" for entry, _, _ in found))
+        named = _entry(root)
+        found = [(named, "")] if named else list(_expand(root))
+        require_finished(root, *dict.fromkeys(entry.path.rpartition("/")[0] or "/" for entry, _ in found))
         if not found:
             _refuse_missing(path, root)
-        files = {file.name: file for entry, folders, members in found for file in _walk(entry, folders, members, root)}
+        # Only the folders that a path leaves open give their files fields.
+        spelled_out = len(list(takewhile(lambda name: named or not _PATTERN.search(name), root.split("/"))))
+        files: dict[str, File] = {}
+        for entry, members in found:
+            for file in _walk(entry, members):
+                folders = file.name.split("/")[spelled_out:-1]
+                files[file.name] = replace(file, partition=partition_of(folders), root=root)
     if not files:
         raise SourceError(f"{path} holds no file to read. Names that start with . or _ are passed over")
     return list(files.values())
@@ -135,18 +143,12 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or (visible and fnmatchcase(name, pattern))
 
 
-# Something that a path names, the folders that wildcards chose on the way, and the rest of the path if it is a zip.
-_Match = tuple[_Entry, tuple[str, ...], str]
-
-
-def _expand(path: str) -> Iterator[_Match]:
-    if named := _entry(path):
-        yield named, (), ""
-        return
+def _expand(path: str) -> Iterator[tuple[_Entry, str]]:
+    """What a pattern matches, each with the rest of the pattern if it is a zip archive."""
     for pattern in _alternatives(path):
         protocol, separator, rest = ("", "", pattern) if pattern.startswith("/") else pattern.partition("://")
         first, *segments = rest.split("/")
-        yield from _descend(_Entry(protocol + separator + first, True), segments, None)
+        yield from _descend(_Entry(protocol + separator + first, True), segments)
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -165,50 +167,49 @@ def _first_choices(pattern: str) -> list[str]:
     return [pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(",")]
 
 
-def _descend(entry: _Entry, segments: list[str], chosen: tuple[str, ...] | None) -> Iterator[_Match]:
-    """Follow a pattern's segments down from an entry. `chosen` is None until the first wildcard."""
+def _descend(entry: _Entry, segments: list[str]) -> Iterator[tuple[_Entry, str]]:
     if not segments or _is_zip(entry):
-        yield entry, chosen or (), "/".join(segments)
+        yield entry, "/".join(segments)
         return
     if not entry.folder:
         return
     segment, *rest = segments
     if segment == "**":
-        yield from _descend(entry, rest, chosen or ())
+        yield from _descend(entry, rest)
         for child in _children(entry.path):
             if child.folder and not _is_hidden(child.name):
-                yield from _descend(child, segments, (*(chosen or ()), child.name))
+                yield from _descend(child, segments)
     elif named := _entry(f"{entry.path}/{segment}"):
-        yield from _descend(named, rest, None if chosen is None else (*chosen, *[segment] * named.folder))
-    elif _WILDCARD.search(segment):
+        yield from _descend(named, rest)
+    elif _PATTERN.search(segment):
         for child in _children(entry.path):
             if _matches(child.name, segment):
-                yield from _descend(child, rest, (*(chosen or ()), *[child.name] * child.folder))
+                yield from _descend(child, rest)
 
 
-def _walk(entry: _Entry, folders: tuple[str, ...], members: str, root: str) -> Iterator[File]:
+def _walk(entry: _Entry, members: str = "") -> Iterator[File]:
     if _is_zip(entry):
-        yield from _members(entry, folders, members, root)
+        yield from _members(entry, members)
     elif not entry.folder:
-        yield File(entry.path, entry.size, entry.modified, None, partition_of(folders), root)
+        yield File(entry.path, entry.size, entry.modified)
     else:
         for child in _children(entry.path):
             if not _is_hidden(child.name):
-                yield from _walk(child, (*folders, *[child.name] * child.folder), "", root)
+                yield from _walk(child)
 
 
-def _members(archive: _Entry, folders: tuple[str, ...], pattern: str, root: str) -> Iterator[File]:
+def _members(archive: _Entry, pattern: str) -> list[File]:
     from tailrace.storage.archives import member_sizes
 
     with reading(archive.path), open_path(archive.path) as stream:
         sizes = member_sizes(stream)
     wanted = pattern.split("/") if pattern else []
     chosen = [name for name in sorted(sizes) if _member_matches(name.split("/"), wanted)]
+    if pattern in sizes:
+        chosen = [pattern]
     if pattern and not chosen:
         raise SourceError(f'{archive.path} has no member "{pattern}".{suggestion(pattern, sizes)}')
-    for name in chosen:
-        partition = partition_of((*folders, *name.split("/")[len(wanted) : -1]))
-        yield File(archive.path, sizes[name], archive.modified, name, partition, root)
+    return [File(archive.path, sizes[name], archive.modified, name) for name in chosen]
 
 
 def _member_matches(segments: list[str], wanted: list[str]) -> bool:
@@ -217,7 +218,7 @@ def _member_matches(segments: list[str], wanted: list[str]) -> bool:
 
 
 def _refuse_missing(path: str, root: str) -> None:
-    if _WILDCARD.search(root) or _BRACES.search(root):
+    if _PATTERN.search(root):
         raise SourceError(f"no file matches {path}")
     folder, _, name = root.rpartition("/")
     neighbours = os.listdir(folder) if is_local(root) and os.path.isdir(folder) else []

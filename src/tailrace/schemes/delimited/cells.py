@@ -7,7 +7,7 @@ is malformed, and takes up its first line alone: one stray quote never swallows 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,6 +88,7 @@ class Records:
     widths: Positions
     cell_ends: Positions
     malformed: Positions  # indices of records
+    by_kernel: bool = False
 
     @cached_property
     def ends(self) -> Positions:
@@ -123,7 +124,7 @@ class Records:
     def only(self, kept: Mask) -> Records:
         """Some of the records, none of them malformed."""
         starts, first, widths = self.starts[kept], self.first[kept], self.widths[kept]
-        return Records(self.block, self.syntax, starts, first, widths, self.cell_ends, _NONE)
+        return Records(self.block, self.syntax, starts, first, widths, self.cell_ends, _NONE, self.by_kernel)
 
     def bounds(self, position: int) -> tuple[Positions, Positions]:
         """Where one cell of every record starts and ends."""
@@ -131,6 +132,14 @@ class Records:
         if not position:
             return self.starts, ends
         return self.cell_ends[position - 1 :].take(self.first) + len(self.syntax.sep), ends
+
+    def columns(self, wanted: Collection[tuple[int, bool]], null: bytes | None) -> list[pa.Array]:
+        """Several columns, each given as the `position` and `keep_empty` of `column`."""
+        if self.by_kernel and len(dict(wanted)) == len(wanted):
+            from tailrace.kernels.cells import copy_columns
+
+            return copy_columns(self.block.data, self.cell_ends, self.first, list(wanted), null)
+        return [self.column(position, null, keep_empty=keep_empty) for position, keep_empty in wanted]
 
     def column(self, position: int, null: bytes | None, *, keep_empty: bool = True) -> pa.Array:
         """One cell of every record, as text. A cell that is `null` without quotes is null."""
@@ -180,22 +189,31 @@ def find_records(block: Block, syntax: Syntax, *, more: bool) -> tuple[Records |
     if not data:
         return None, pending
 
-    codes = np.frombuffer(data, np.uint8)
-    marks = mark_line_ends(data, codes == LF)
-    if len(quoted.edges):
-        outside = np.repeat(
-            np.arange(len(quoted.edges) + 1) % 2 == 0, np.diff(quoted.edges, prepend=0, append=len(data))
-        )
-        marks = (marks | _separators(data, syntax.sep)) & outside
+    by_kernel = block.large and len(syntax.sep) == 1 and not len(quoted.edges) and CR not in data
+    if by_kernel:
+        from tailrace.kernels.cells import find_cells
+
+        cell_ends, last = find_cells(data, syntax.sep[0])
     else:
-        marks |= _separators(data, syntax.sep)
-    cell_ends = np.flatnonzero(marks)
-    last = np.flatnonzero(codes.take(cell_ends) != syntax.sep[0])
+        cell_ends, last = _find_cells(data, syntax.sep, quoted.edges)
     first = np.zeros_like(last)
     np.add(last[:-1], 1, out=first[1:])
     starts = next_starts(data, cell_ends.take(last))
-    malformed = starts.searchsorted(quoted.malformed)
-    return Records(Block(data, block.offset), syntax, starts, first, last - first + 1, cell_ends, malformed), pending
+    malformed = starts.searchsorted(quoted.malformed) if len(quoted.malformed) else _NONE
+    found = Records(Block(data, block.offset), syntax, starts, first, last - first + 1, cell_ends, malformed, by_kernel)
+    return found, pending
+
+
+def _find_cells(data: bytes, sep: bytes, quote_edges: Positions) -> tuple[Positions, Positions]:
+    """Where each cell ends, and the index among those of each record's last cell."""
+    codes = np.frombuffer(data, np.uint8)
+    marks = mark_line_ends(data, codes == LF)
+    marks |= _separators(data, sep)
+    if len(quote_edges):
+        outside = np.arange(len(quote_edges) + 1) % 2 == 0
+        marks &= np.repeat(outside, np.diff(quote_edges, prepend=0, append=len(data)))
+    cell_ends = np.flatnonzero(marks)
+    return cell_ends, np.flatnonzero(codes.take(cell_ends) != sep[0])
 
 
 def _separators(data: bytes, sep: bytes) -> Mask:

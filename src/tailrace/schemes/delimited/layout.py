@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from tailrace.errors import SourceError, listing, suggestion
 from tailrace.schemes.delimited.cells import Records
 from tailrace.schemes.text.blocks import NOT_TEXT, is_utf8
@@ -41,7 +43,7 @@ def leading_rows(found: Iterable[Records], start: int) -> Iterator[Row]:
     """The records from an offset on that are neither blank nor comments."""
     for records in found:
         data, offset, comment = records.block.data, records.block.offset, records.syntax.comment
-        for index in range(records.starts.searchsorted(start - offset), len(records.starts)):
+        for index in range(records.starts.searchsorted(np.int64(start - offset)), len(records.starts)):
             raw = data[records.starts[index] : records.ends[index]]
             if not (records.is_blank(index) or (comment and raw.startswith(comment))):
                 yield Row(offset + int(records.starts[index]), records.cells(index), is_utf8(raw))

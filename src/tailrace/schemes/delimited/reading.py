@@ -53,7 +53,7 @@ def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Itera
 
 def well_formed(scheme: Delimited, block: Records, layout: Layout) -> tuple[Records, dict[int, str]]:
     """The records that are rows of the right width, and what is wrong with each other one that should be."""
-    wanted = block.starts >= layout.start - block.block.offset
+    wanted = block.starts >= min(max(layout.start - block.block.offset, 0), len(block.block.data))
     if scheme.comment:
         wanted &= ~block.comments()
     faults = {
@@ -87,13 +87,16 @@ def _convert(
     """Every field is checked, wanted or not, so that what is bad does not depend on the plan."""
     null = None if scheme.null is None else scheme.null.encode()
     late_quotes = "quote" in scheme.guessed and b'"' in rows.block.data
+    fields = scheme.fields or t.Fields()
+    needed = {
+        name: (position, is_text)
+        for name, position in zip(fields, layout.positions, strict=True)
+        if not (is_text := fields[name] in (t.TEXT, t.BYTES)) or name in columns or late_quotes
+    }
     values: dict[str, pa.Array] = {}
     wrong: dict[int, str] = {}
-    for (name, kind), position in zip((scheme.fields or {}).items(), layout.positions, strict=True):
-        is_text = kind in (t.TEXT, t.BYTES)
-        if is_text and name not in columns and not late_quotes:
-            continue
-        texts = rows.column(position, null, keep_empty=is_text)
+    for name, texts in zip(needed, rows.columns(needed.values(), null), strict=True):
+        kind = fields[name]
         values[name], failed = _parsed(scheme, texts, name, kind)
         wrong = {row: _wrong_value(scheme, texts[row].as_py(), name, kind) for row in failed} | wrong
         if late_quotes:

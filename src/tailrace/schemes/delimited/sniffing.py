@@ -37,6 +37,7 @@ from tailrace.schemes.text.samples import MAX_COLUMNS, SAMPLE_BYTES, samples
 from tailrace.storage.files import File, reading
 
 _SNIFFED_BYTES = 64 << 10
+_NUMERIC = re.compile(r"[\s.,:/+-]*\d[\d\s.,:/+-]*")
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,14 @@ def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
     # Commas are common in tab-separated values, and tabs are not in comma-separated ones.
     sep = scheme.sep or ("\t" if scheme.usual_sep == "\t" and b"\t" in sample.data else None)
     sniffed = _call_sniffer(scheme, sample, sep)
-    if sep is None and sniffed.sep != scheme.usual_sep:
-        rows = _rows(sample, Syntax(sniffed.sep.encode(), b'"', (scheme.comment or "").encode()))
-        widths = [len(row.cells) for row in rows]
-        usual = _usual_width(rows)
-        if usual == 1 or (widths[0] == 1 and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
-            return _Sniffed(scheme.usual_sep, sniffed.header)  # one column, some of whose values hold the other
-    return sniffed
+    if sep is not None:
+        return sniffed
+    rows = _rows(sample, Syntax(sniffed.sep.encode(), b'"', (scheme.comment or "").encode()))
+    widths, usual = [len(row.cells) for row in rows], _usual_width(rows)
+    if usual == 1 or (widths[0] == 1 and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
+        return _Sniffed(scheme.usual_sep, sniffed.header)  # one column, some of whose values may hold a separator
+    always_spaced = sample.data.count(sniffed.sep.encode()) == sample.data.count(f"{sniffed.sep} ".encode())
+    return _Sniffed(sniffed.sep + " " * always_spaced, sniffed.header)
 
 
 def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed:
@@ -170,13 +172,15 @@ def _has_index_column(rows: Sequence[Row]) -> bool:
 
 def _title_length(rows: Sequence[Row]) -> int:
     """How many rows come before the header, if they are too empty to be data and it is full of names."""
-    width = _usual_width(rows[-len(rows) // 2 :])
-    for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1]):
-        alone = row.filled <= bool(row.cells[0].strip()) or (row.cells[0].startswith("#") and len(row.cells) != width)
-        if width > 1 and (alone or (len(row.cells) < width and 2 * row.filled <= width)):
-            continue
-        names = all(cell.strip() and not re.fullmatch(r"[\d\s.,:/+-]+", cell) for cell in row.cells[1:])
-        return index if names and len(row.cells) == width and not row.cells[0].strip().isdigit() else 0
+    width = _usual_width(rows[len(rows) // 2 :])
+    has_numbers = any(_NUMERIC.fullmatch(cell) for cell in rows[-1].cells)
+    for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1] if width > 1 else []):
+        alone = row.filled <= bool(row.cells[0].strip())
+        remark = row.cells[0].startswith("#") and len(row.cells) != width
+        sparse = 2 * row.filled <= width and (len(row.cells) < width or has_numbers)
+        if not (alone or remark or sparse):
+            named = all(cell.strip() for cell in row.cells[1:]) and not any(map(_NUMERIC.fullmatch, row.cells))
+            return index if named and len(row.cells) == width else 0
     return 0
 
 
@@ -202,7 +206,7 @@ def _sample_columns(scheme: Delimited, files: Sequence[File]) -> dict[str, pa.Ar
     null = (scheme.null or "").encode()
     for file in files:
         with reading(file.name):
-            for found in islice(records(Split(file), syntax_of(scheme), scheme.encoding), 1):
+            for found in islice(records(Split(file), syntax_of(scheme), scheme.encoding, 4 * SAMPLE_BYTES), 1):
                 layout = find_layout(scheme, file, [found])
                 rows = well_formed(scheme, found, layout)[0]
                 for name, position in zip(pieces, layout.positions, strict=True):

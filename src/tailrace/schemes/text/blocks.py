@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -18,9 +19,12 @@ from tailrace.schemes.text.arrays import Positions, between
 from tailrace.schemes.text.base import UTF8
 from tailrace.storage.files import File
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 256 << 20
 NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
+
+# A file of this size repays loading Numba, and one of the second size repays a kernel if Numba is already loaded.
+KERNEL_BYTES = 384 << 20, 32 << 20
 
 LF, CR = 10, 13
 NOT_TEXT = 'it is not valid {}; declare the encoding, such as encoding="cp1252" or "utf-16"'
@@ -37,11 +41,11 @@ class Block:
     data: bytes  # ends with a line end, which is added if the file lacks its last
     offset: int  # in the decompressed file, or in its UTF-8 form if it has another encoding
     mark: int = 0  # the length of the byte order mark just before it
+    large: bool = False  # whether its file is worth a kernel
 
     def lines(self) -> tuple[Positions, Positions]:
         """Where each line starts, and where its line end does."""
-        codes = np.frombuffer(self.data, np.uint8)
-        ends = np.flatnonzero(mark_line_ends(self.data, codes == LF))
+        ends = np.flatnonzero(mark_line_ends(self.data, np.frombuffer(self.data, np.uint8) == LF))
         return next_starts(self.data, ends), ends
 
     def undecodable(self, starts: Positions, ends: Positions) -> list[int]:
@@ -88,20 +92,21 @@ def line_start(stream: pa.NativeFile, position: int) -> int:
 
 
 def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, size: int = 0) -> Iterator[Block]:
-    """The lines that start in a split, without the file's byte order mark."""
-    file, size = split.file, size or BLOCK_BYTES
+    """The lines that start in a split, without the file's byte order mark. Give `size` to read only a few."""
+    file, step = split.file, size or BLOCK_BYTES
     with file.stream() as stream:
         offset = boundary(stream, split.start) if split.start else 0
         if file.splittable and encoding == UTF8:
             end = stream.size() if split.end is None else boundary(stream, split.end)
-            pieces = _ranges(stream, offset, end, size, file)
+            pieces = _ranges(stream, offset, end, step, file)
         else:
-            chunks = iter(lambda: stream.read(size), b"")
+            chunks = iter(lambda: stream.read(step), b"")
             pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
         for data in pieces:
             mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
+            large = not size and max(file.size, offset) >= KERNEL_BYTES["numba" in sys.modules]
             if len(data) > mark:
-                yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), offset + mark, mark)
+                yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), offset + mark, mark, large)
             offset += len(data)
 
 
@@ -155,7 +160,7 @@ class Rejects:
 
     def __init__(self, file: File, encoding: str = UTF8) -> None:
         self._file, self._encoding = file, encoding
-        self._blocks = blocks(Split(file), encoding)
+        self._blocks = blocks(Split(file), encoding, size=BLOCK_BYTES)
         self._starts: Positions = np.zeros(0, np.int64)
         self._lines_before = self._counted_to = 0
 

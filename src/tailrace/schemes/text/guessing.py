@@ -15,7 +15,7 @@ from tailrace.schemes.text.parsing import padded_numbers, parse, with_point
 _LOOKS: dict[t.Type, str] = {
     t.BOOL: r"(?i)true|false",
     t.INT64: r"-?\d+",
-    t.FLOAT64: r"-?(?:\d{1,15}|\d*\.\d+(?:[eE][+-]?\d+)?|\d(?:e[+-]|E[+-])\d+)|-?inf|nan",
+    t.FLOAT64: r"-?(?:\d{1,15}|\d*\.\d+(?:[eE][+-]?\d+)?|\d(?:e[+-]|E[+-])\d+)|-?inf|-?Infinity|nan|NaN",
     t.DATE: r"\d{4}-\d\d-\d\d",
     t.TIMESTAMP: r"\d{4}-.*",
     t.INSTANT: r"\d{4}-.*:.*(?:Z|[+-]\d\d:?(?:\d\d)?)",
@@ -42,7 +42,8 @@ def guess_type(texts: pa.Array, kinds: Sequence[t.Type] = tuple(_LOOKS), decimal
     for kind in kinds:
         spelled = with_point(present, decimal) if kind == t.FLOAT64 else present
         if len(present) and _all_are(spelled[:_GLANCE], kind) and _all_are(spelled, kind):
-            return kind
+            only_words = kind == t.FLOAT64 and not pc.match_substring_regex(spelled, r"[.eE]").true_count
+            return t.TEXT if only_words else kind
     return t.TEXT
 
 
@@ -78,8 +79,6 @@ def type_of_format(date_format: str) -> t.Type:
 def _all_are(texts: pa.Array, kind: t.Type) -> bool:
     if pc.match_substring_regex(texts, rf"\A *(?:{_LOOKS[kind]}) *\z").false_count:
         return False
-    if kind in (t.INT64, t.FLOAT64) and (
-        padded_numbers(texts) or not pc.match_substring_regex(texts, r"\d").true_count
-    ):
+    if kind in (t.INT64, t.FLOAT64) and padded_numbers(texts):
         return False
     return not parse(texts, kind)[1]

@@ -49,7 +49,7 @@ _PLAIN: dict[t.Type, str] = {
 def parse(texts: pa.Array, kind: t.Type, date_format: str | None = None) -> tuple[pa.Array, list[int]]:
     """The values that texts spell, and the indices of those that spell none, where the result is null."""
     if kind in (t.TEXT, t.BYTES):
-        return texts.view(arrow_type(kind)), []
+        return texts if kind == t.TEXT else texts.view(pa.binary()), []
     if kind in t.INTEGERS and not may_hold(texts, "xX"):  # Arrow would take hexadecimal
         with suppress(pa.ArrowInvalid):
             return texts.cast(arrow_type(kind)), []

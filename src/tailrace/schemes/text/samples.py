@@ -33,7 +33,7 @@ def samples(files: Sequence[File], encoding: str, skip: int = 0) -> list[tuple[F
 def after_lines(file: File, encoding: str, count: int) -> int:
     """The offset of the line that follows the first `count`."""
     offset = 0
-    for block in blocks(Split(file), encoding) if count else ():
+    for block in blocks(Split(file), encoding, size=SAMPLE_BYTES) if count else ():
         starts = block.lines()[0]
         if count < len(starts):
             return block.offset + int(starts[count])
