@@ -73,6 +73,7 @@ def assert_alike(actual, expected):
     for got, wanted in zip(actual, expected, strict=True):
         if isinstance(wanted, dict):
             assert list(got) == list(wanted)
-            assert not {name: (got[name], value) for name, value in wanted.items() if not alike(got[name], value)}
+            wrong = {name: (got[name], value) for name, value in wanted.items() if not alike(got[name], value)}
+            assert not wrong, wrong
         else:
             assert alike(got, wanted), (actual, expected)

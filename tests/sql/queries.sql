@@ -39,6 +39,8 @@ SELECT a.id, b.id, c.id FROM a, b RIGHT JOIN a c ON b.k = c.k WHERE a.id = c.id;
 SELECT a.id, b.id, c.id FROM a, b LEFT JOIN a c ON a.k = c.k AND y = c.x WHERE a.id = b.id;
 SELECT a.id, b.id, c.id FROM a LEFT JOIN (b JOIN a c ON b.y = c.x) ON a.k = b.k;
 SELECT a.id, b.id, c.id FROM (a JOIN b ON a.k = b.k) LEFT JOIN a c ON b.y = c.x;
+SELECT a.id, b.id, c.id FROM a LEFT JOIN b JOIN a c ON b.y = c.x ON a.k = b.k;
+SELECT a.id, t.y FROM ((SELECT * FROM b) t JOIN a ON a.k = t.k);
 SELECT id, item FROM a, UNNEST([k, x]) AS u (item) WHERE item > 0;
 SELECT id, item, place FROM a CROSS JOIN UNNEST([k, x]) WITH ORDINALITY AS u (item, place);
 SELECT * FROM UNNEST([3, 1]) AS u (n);
@@ -80,6 +82,7 @@ SELECT id, avg(x) OVER (ORDER BY id ROWS 2 PRECEDING), count(*) OVER (ORDER BY x
 SELECT id, last_value(x IGNORE NULLS) OVER (ORDER BY id), ntile(3) OVER (ORDER BY x NULLS LAST, id) FROM a;
 SELECT id, count(*) FILTER (WHERE x > 1) OVER (PARTITION BY k), count(DISTINCT x) OVER () FROM a;
 SELECT k, sum(sum(x)) OVER (ORDER BY k), rank() OVER (ORDER BY count(*)) FROM a GROUP BY k;
+SELECT id, last_value(x) OVER (ORDER BY x), first_value(x IGNORE NULLS) OVER (ORDER BY x RANGE 1 PRECEDING) FROM a;
 SELECT count(*) OVER () FROM a;
 SELECT id FROM a QUALIFY row_number() OVER (PARTITION BY k ORDER BY id DESC) = 1;
 SELECT id, 1 / (x - 1) FROM a WHERE x IS NOT NULL QUALIFY rank() OVER (ORDER BY x = 1) = 1;

@@ -17,35 +17,39 @@ ROW |= {"t": dt.datetime(2023, 1, 1, 10, 20, 30), "l": [3, 1, 2], "r": {"Name": 
 # Plain DuckDB gives these the meaning that we do. They are separated by semicolons.
 AS_IN_DUCKDB = r"""
     n + 2 * 3 - -1; n / 2; n // 2; n % 2; mod(n, -2); -n; p * 1.5; f + 1e-1; 1_000; n & 3; n | 1; xor(n, 1);
-    -9223372036854775808; 92233720368547758080; 'it''s \n ${x}';
-    abs(n); sign(p); floor(p); ceil(f); ceiling(p); trunc(p); round(p); round(p, 1); sqrt(f); exp(f); ln(f); log10(f);
-    power(f, 2); pow(2, n); sin(f); cos(f); tan(f); asin(f); acos(f); atan(f); atan2(f, n); isnan(f); isfinite(f);
-    n = -7; n <> 1; n != -7; n < f; p >= 12.35; n BETWEEN -7 AND 0; n NOT BETWEEN 0 AND 1; n IN (1, -7); n NOT IN (1, NULL);
-    n IS NULL; s IS NOT NULL; (n > 0) IS FALSE; (n > 0) IS NOT TRUE; n IS DISTINCT FROM NULL; NOT n > 0 OR f > 1 AND true;
-    (n, f) = (-7, 0.25); (n, s) IN ((1, 'a'), (-7, s)); coalesce(n, 0); ifnull(s, '?'); nullif(n, -7); least(n, 1);
-    greatest(n, f); if(n < 0, 'minus', 'plus'); CASE n WHEN 1 THEN 'one' WHEN -7 THEN 'seven' END;
-    CASE WHEN n < 0 THEN 1 WHEN n > 0 THEN error('positive') ELSE 2.5 END;
-    CAST(n AS TEXT); n::DOUBLE; CAST(p AS DECIMAL(5, 1)); CAST('12' AS INT); TRY_CAST(s AS BIGINT); try(s::DATE);
-    l::TEXT[]; t::DATE; lower(s); upper(s); length(s); char_length(s); reverse(s); s || '!'; concat_ws('-', 'a', s);
-    substring(s, 2, 3); substring(s FROM 4); substr(s, -3); left(s, 2); right(s, 2); repeat(s, 2); replace(s, ',', '');
-    trim(s); ltrim(s); rtrim(s, ' _'); trim(LEADING ' a' FROM s); lpad(s, 12, '*'); rpad(s, 3, '*'); instr(s, 'B');
-    strpos(s, 'z'); position('é' IN s); contains(s, 'B'); starts_with(s, ' a'); ends_with(s, 'c');
-    s LIKE '%B_,%'; s NOT LIKE '%!_ ' ESCAPE '!'; s ILIKE '%bÉ%'; string_split(s, ','); split_part(s, ',', 2);
+    -9223372036854775808; 92233720368547758080; 'it''s \n ${x}'; abs(n); sign(p); floor(p); ceil(f); ceiling(p);
+    trunc(p); round(p); round(p, 1); sqrt(f); exp(f); ln(f); log10(f); power(f, 2); pow(2, n); sin(f); cos(f);
+    tan(f); asin(f); acos(f); atan(f); atan2(f, n); isnan(f); isfinite(f); n = -7; n <> 1; n != -7; n < f;
+    p >= 12.35; n BETWEEN -7 AND 0; n NOT BETWEEN 0 AND 1; n IN (1, -7); n NOT IN (1, NULL); n IS NULL;
+    s IS NOT NULL; (n > 0) IS FALSE; (n > 0) IS NOT TRUE; n IS DISTINCT FROM NULL; NOT n > 0 OR f > 1 AND true;
+    coalesce(n, 0); ifnull(s, '?'); nullif(n, -7); least(n, 1); greatest(n, f); if(n < 0, 'minus', 'plus');
+    CASE n WHEN 1 THEN 'one' WHEN -7 THEN 'seven' END;
+    CASE WHEN n < 0 THEN 1 WHEN n > 0 THEN error('positive') ELSE 2.5 END; CAST(n AS TEXT); n::DOUBLE;
+    CAST(p AS DECIMAL(5, 1)); CAST('12' AS INT); TRY_CAST(s AS BIGINT); try(s::DATE); l::TEXT[]; t::DATE; lower(s);
+    upper(s); length(s); char_length(s); reverse(s); s || '!'; concat_ws('-', 'a', s); substring(s, 2, 3);
+    substring(s FROM 4); substr(s, -3); left(s, 2); right(s, 2); repeat(s, 2); replace(s, ',', ''); trim(s);
+    ltrim(s); rtrim(s, ' _'); trim(LEADING ' a' FROM s); lpad(s, 12, '*'); rpad(s, 3, '*'); instr(s, 'B');
+    strpos(s, 'z'); position('é' IN s); contains(s, 'B'); starts_with(s, ' a'); ends_with(s, 'c'); s LIKE '%B_,%';
+    s NOT LIKE '%!_ ' ESCAPE '!'; s ILIKE '%bÉ%'; string_split(s, ','); split_part(s, ',', 2);
     split_part(s, ',', -1); split_part(s, ',', 9); regexp_matches(s, 'B.'); regexp_full_match(s, 'B.');
     regexp_extract(s, '(a),(B)', 2); regexp_extract_all(s, '[a-c]'); md5(s); sha1(s); sha256(s); octet_length(b);
     to_base64(b); from_base64('AP8='); unhex('00ff'); d > '2024-01-01'; d + 1; d - DATE '2023-12-31';
-    t + INTERVAL 2 HOURS - INTERVAL '1' SECOND; INTERVAL '1 week' + t; t - INTERVAL (n) MONTH; d + INTERVAL 90 MINUTE;
-    year(d); quarter(d); month(d); week(t); day(d); hour(t); minute(t); second(t); isodow(t); isoyear(t); dayofyear(d);
-    extract(YEAR FROM d); date_part('doy', t); date_trunc('month', t); date_sub('day', t, d); last_day(t);
-    make_date(2024, 2, 29); strftime(t, '%d %b %Y'); strptime('2024-01-05', '%Y-%m-%d');
-    l[1]; l[-1]; l[n + 9]; [n, 1]; l || [4]; array_length(l); array_contains(l, 1); list_contains(l, 9); list_sort(l);
-    list_concat(l, l); list_reverse(l); list_min(l); list_max(l); list_sum(l); array_to_string(['a', 'b'], '+');
-    r.name; r.inner.x; (r).inner; r['Name']; {'a': n}; m['a']; map_keys(m); map_values(m); map_contains(m, 'z')
+    t + INTERVAL 2 HOURS - INTERVAL '1' SECOND; INTERVAL '1 week' + t; t - INTERVAL (n) MONTH;
+    d + INTERVAL 90 MINUTE; year(d); quarter(d); month(d); week(t); day(d); hour(t); minute(t); second(t); isodow(t);
+    isoyear(t); dayofyear(d); extract(YEAR FROM d); date_part('doy', t); date_trunc('month', t);
+    date_sub('day', t, d); date_diff('day', t, d); date_diff('month', d, d + 1); last_day(t); make_date(2024, 2, 29);
+    strftime(t, '%d %b %Y'); strptime('2024-01-05', '%Y-%m-%d'); l[1]; l[-1]; l[n + 9]; [n, 1]; l || [4];
+    array_length(l); array_contains(l, 1); list_contains(l, 9); list_sort(l); list_reverse(l); list_min(l);
+    list_max(l); list_sum(l); array_to_string(['a', 'b'], '+'); r.name; r.inner.x; (r).inner; r['Name']; {'a': n};
+    m['a']; map_keys(m); map_values(m); map_contains(m, 'z')
 """
 # DuckDB lacks these, or means something else by them.
 OURS = {
     "CAST(2.7 AS INT)": 2,
     "CAST(2.7e0 AS BIGINT)": 2,
+    "(n, f) = (-7, 0.25)": True,
+    "(n, NULL) IN ((1, 'a'), (-7, s))": None,
+    "list_concat(l, NULL)": None,
     "n DIV 2": -3,
     "concat(s, NULL)": None,
     "x'00ff' = b": True,
@@ -107,7 +111,7 @@ def test_what_cannot_be_computed_fails_the_row(text):
     ("text", "message"),
     [
         ("n +", "expr: the SQL cannot be parsed"),
-        ('s = "Paris"', 'select: no field "Paris"'),
+        ('s = "Paris"', """select: no field "Paris".* in single quotes: 'Paris\'"""),
         ("r.nme", 'select: no field "nme". Did you mean "Name"'),
         ("n AS other", "a name after an expression is not supported"),
         ("n IN (SELECT 1)", "a subquery in an expression string is not supported"),

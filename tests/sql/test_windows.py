@@ -92,7 +92,7 @@ def test_any_aggregate_runs_over_a_frame(engine, window, frame):
         "low": (x.quantile(0.5, interpolate=False), of_values(statistics.median_low)),
         "mode": (x.mode(), of_values(lambda values: min(statistics.multimode(values)))),
         "any": ((x > 3).any(), of_values(lambda values: max(values) > 3)),
-        "newest": (x.first(col("id").desc()), lambda rows: rows and ordered(rows, "-id")[0]["x"] or None),
+        "newest": (x.first(col("id").desc()), lambda rows: (rows and ordered(rows, "-id")[0]["x"]) or None),
         "best": (col("id").max_by(x), lambda rows: ordered(rows, "x", "id")[-1]["id"] if present(rows) else None),
         "list": (x.collect("id"), lambda rows: present(ordered(rows, "id"))),
         "set": (x.collect(distinct=True), lambda rows: distinct(present(rows))),
@@ -115,6 +115,13 @@ def test_every_type_ranks_as_it_sorts(engine):
         for row in rows
     ]
     assert ranks.rows(engine=engine) == expected
+
+
+def test_maps_settle_ties_too(engine):
+    maps = [None, {"m": None}, {"m": [{}]}, {"m": [{"a": None}]}, {"m": [{"a": 1}]}, {"m": [{"b": 0}]}]
+    pipe = tr.table([(0, each) for each in reversed(maps)], {"t": int, "r": {"m": list[dict[str, int]]}})
+    numbered = pipe.assign(n=tr.row_number().over(order_by="t")).sort("n")
+    assert [row["r"] for row in numbered.rows(engine=engine)] == maps
 
 
 def test_ranges_of_time_and_at_the_ends_of_the_integers(engine):

@@ -9,7 +9,7 @@ from tailrace.dsl.windows import InWindow, Order, WindowMethods, bind_order, row
 from tailrace.errors import PlanError
 from tailrace.plan.expressions import Expression
 from tailrace.plan.functions.aggregates import aggregate
-from tailrace.plan.functions.windows import Frame, windowed
+from tailrace.plan.functions.windows import ROW_BY_ROW, windowed
 from tailrace.plan.steps import building
 from tailrace.plan.types import Fields
 
@@ -128,7 +128,7 @@ class AggregateMethods(WindowMethods):
         def bind(fields: Fields) -> Expression:
             if not isinstance(fields, InWindow) or not fields.over.order or fields.over.frame:
                 raise PlanError('cum_sum needs a window with an order and no frame: add .over(order_by="...")')
-            return windowed(aggregate("sum", self.bind(fields.row)), replace(fields.over, frame=Frame("rows", None, 0)))
+            return windowed(aggregate("sum", self.bind(fields.row)), replace(fields.over, frame=ROW_BY_ROW))
 
         return type(self)(bind)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from tailrace.errors import PlanError
 from tailrace.plan.expressions import Expression, WindowCall, parts
-from tailrace.plan.functions.windows import Frame, Offset, Over, offset_window, window
+from tailrace.plan.functions.windows import Frame, Offset, Over, edge_value, offset_window, window
 from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
@@ -101,14 +101,17 @@ class WindowMethods:
 
     def first_value(self, *, skip_nulls: bool = False) -> Self:
         """The value of the first row of the window's frame."""
-        return self._framed("first_value", "first_present" if skip_nulls else "first_value")
+        return self._edge("first", skip_nulls)
 
     def last_value(self, *, skip_nulls: bool = False) -> Self:
         """The value of the last row of the window's frame. With `skip_nulls`, this fills nulls forward."""
-        return self._framed("last_value", "last_present" if skip_nulls else "last_value")
+        return self._edge("last", skip_nulls)
 
-    def _framed(self, method: str, name: str) -> Self:
-        return type(self)(lambda fields: window(name, _window_of(method, fields), self.bind(row_of(fields))))
+    def _edge(self, edge: str, skip_nulls: bool) -> Self:
+        def bind(fields: Fields) -> Expression:
+            return edge_value(edge, _window_of(f"{edge}_value", fields), self.bind(row_of(fields)), skip_nulls)
+
+        return type(self)(bind)
 
     def _offset(self, name: str, n: int, default: object) -> Self:
         from tailrace.dsl.expr import as_expr

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, starmap
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.bound import Block, GroupingMark, Lookup, Match, Order, Summary, found
@@ -41,7 +41,7 @@ def lay_out(layout: Layout, block: Block, domain: Node | None = None) -> Node:
         return layout.finished[block]
     node = filtered(layout, [*block.sources, *filter(None, [domain])], block.conditions)
     node, rest = _grouped(layout, node, block, domain) if block.groupings else (node, block)
-    shared = tuple(all_columns(domain).values()) if domain else ()
+    shared = tuple(starmap(column, domain.fields.items())) if domain else ()
     node, rest = _windowed(layout, _keep(layout, node, rest.having), rest, shared)
     node = _finished(layout, _keep(layout, node, rest.qualify), rest, shared)
     if domain is None:
@@ -205,7 +205,7 @@ def _computed(layout: Layout, node: Node, fields: Sequence[Column], values: Mapp
 
 def _cut(layout: Layout, node: Node, order: Order, block: Block) -> Node:
     if order:
-        node = Sort(layout.step, (node,), tuple(SortKey(*columns_in(key), descending=flag) for key, flag in order))
+        node = Sort(layout.step, (node,), tuple(SortKey(columns_in(key).pop(), flag) for key, flag in order))
     if not block.is_cut:
         return node
     return Limit(layout.step, (node,), 2**31 - 1 - block.offset if block.limit is None else block.limit, block.offset)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlglot import exp
 
@@ -18,7 +18,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, WindowCall
 from tailrace.plan.functions import call, cast, literal
 from tailrace.plan.functions.aggregates import aggregate
-from tailrace.plan.functions.windows import Frame, Offset, Over, offset_window, window, windowed
+from tailrace.plan.functions.windows import RUNNING, Frame, Offset, Over, edge_value, offset_window, window, windowed
 
 if TYPE_CHECKING:
     from tailrace.dsl.sql.scalars import Binder
@@ -45,8 +45,16 @@ AGGREGATES = {
 RANKINGS = ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist")
 WINDOW_FUNCTIONS = (*RANKINGS, "ntile", "lag", "lead", "first_value", "last_value")
 
+_REFUSED = {
+    **dict.fromkeys(["now", "today", "random", "rand", "uuid"], "Its value differs from run to run"),
+    **dict.fromkeys(["unnest", "explode"], "Write FROM t, UNNEST(items) AS u (item)"),
+    **dict.fromkeys(["dayofweek", "weekday"], "The engines number days differently: use isodow"),
+    "log": "The engines use different bases: use ln or log10",
+    "split": "The engines read its separator differently: use string_split or regexp_split",
+    "approx_count_distinct": "The engines estimate differently: use count(DISTINCT x)",
+}
 _TAKE_TWO = {"min_by", "max_by", "quantile", "quantile_value", "string_agg"}
-_PRESENT = {"first_value": "first_present", "last_value": "last_present"}
+_EDGES = {"first_value": "first", "last_value": "last"}
 
 
 @dataclass
@@ -78,6 +86,8 @@ def bind_call(binder: Binder, tree: Tree) -> Expression:
     if written.name == "grouping" and binder.query and written.arguments:
         return GroupingMark(t.INT64, tuple(map(binder.bind, written.arguments)), binder.query.layout.fresh("grouping"))
     if written.name not in functions.NAMES:
+        if written.name in _REFUSED:
+            raise unsupported(written.name, tree, _REFUSED[written.name])
         hint = suggestion(written.name, [*functions.NAMES, *AGGREGATES, *WINDOW_FUNCTIONS])
         raise PlanError(f'no function "{written.name}".{hint}')
     if written.window or written.skip_nulls:
@@ -188,15 +198,16 @@ def _window_function(binder: Binder, written: _Call, over: Over | None) -> Expre
     name, trees = written.name, written.arguments
     if over is None:
         raise PlanError(f"{name} needs a window: follow it with OVER (ORDER BY ...)")
-    if written.skip_nulls and name not in _PRESENT:
+    if written.skip_nulls and name not in _EDGES:
         raise unsupported(f"IGNORE NULLS in {name}")
     match trees:
         case [] if name in RANKINGS:
             return window(name, replace(over, frame=None))
         case [buckets] if name == "ntile":
             return window(name, replace(over, frame=None), n=whole_number(buckets, name))
-        case [value] if name in _PRESENT:
-            return window(_PRESENT[name] if written.skip_nulls else name, over, binder.bind(value))
+        case [value] if name in _EDGES:
+            framed = replace(over, frame=RUNNING) if over.order and not over.frame else over
+            return edge_value(_EDGES[name], framed, binder.bind(value), written.skip_nulls)
         case [value, *rest] if name in ("lag", "lead") and len(rest) <= 2:
             n = whole_number(rest[0], f"the offset of {name}") if rest else 1
             default = binder.bind(rest[1]) if rest[1:] else literal(None)
@@ -205,7 +216,8 @@ def _window_function(binder: Binder, written: _Call, over: Over | None) -> Expre
 
 
 def _over(binder: Binder, tree: Tree) -> Over:
-    clauses, names = {}, []
+    clauses: dict[str, Any] = {}
+    names = []
     while True:
         only(tree, "this", "partition_by", "order", "spec", "alias", "over")
         clauses = {**{name: clause for name, clause in tree.args.items() if clause}, **clauses}

@@ -121,7 +121,9 @@ def _position_or_value(tree: Tree, block: Block, binder: Binder) -> Expression:
 
 def _groupings(group: Tree, block: Block, binder: Binder) -> list[Grouping]:
     only(group, "expressions", "all")
-    if group.args.get("all"):
+    if group.args.get("all") is False:
+        raise unsupported("GROUP BY DISTINCT")
+    if group.args.get("all") and not group.expressions:
         values = (output.value for output in block.outputs)
         return [tuple(value for value in values if not found((AggregateCall, WindowCall, GroupingMark), value))]
 

@@ -29,10 +29,9 @@ _PARTS = {
 # These take the arguments of the table's function, in its order.
 _SAME = (
     "abs sign floor ceil trunc sqrt exp ln log10 sin cos tan power coalesce least greatest concat concat_ws "
-    "lower upper "
-    "length substring left right starts_with ends_with repeat md5 sha1 sha256 to_base64 from_base64 hash make_date "
-    "add_months list_contains list_concat reverse list_reverse list_min list_max list_sum map_keys map_values "
-    "map_contains"
+    "lower upper length substring left right reverse starts_with ends_with repeat md5 sha1 sha256 to_base64 "
+    "from_base64 hash make_date add_months list_contains list_concat list_reverse list_min list_max list_sum "
+    "map_keys map_values map_contains"
 )
 _RENAMED = {
     **{name: name for name in _SAME.split()},
@@ -106,6 +105,11 @@ def _split_part(text: Expression, separator: Expression, number: Expression) -> 
     )
 
 
+def _boundaries(unit: Expression, start: Expression, end: Expression) -> Expression:
+    options = (constants.unit(_text(unit)),)
+    return call("time_since", *(call("truncate", time, options=options) for time in (end, start)), options=options)
+
+
 def _pattern(value: Expression) -> str:
     return _text(value, "a regex")
 
@@ -129,6 +133,7 @@ _REWRITTEN: dict[str, Callable[..., Expression]] = {
     "date_part": lambda part, time: _part(_text(part), time),
     "date_trunc": lambda unit, time: call("truncate", time, options=(constants.unit(_text(unit)),)),
     "date_sub": lambda unit, start, end: call("time_since", end, start, options=(constants.unit(_text(unit)),)),
+    "date_diff": _boundaries,
     "strftime": lambda time, format: call("format_time", time, options=(_text(format),)),
     "strptime": lambda text, format: call("parse_time", text, options=(_text(format), t.TIMESTAMP)),
     "array_to_string": lambda texts, separator: call("list_join", texts, options=(_text(separator, "a separator"),)),

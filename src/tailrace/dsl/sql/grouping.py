@@ -7,7 +7,7 @@ from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.joining import join_back
 from tailrace.dsl.sql.layout import Layout
 from tailrace.plan import types as t
-from tailrace.plan.expressions import AggregateCall, Column, Expression
+from tailrace.plan.expressions import AggregateCall, Expression
 from tailrace.plan.functions import call, literal
 from tailrace.plan.nodes import Node, Union
 
@@ -37,7 +37,7 @@ def group(
 def _by(
     layout: Layout, node: Node, keys: Mapping[str, Expression], calls: Mapping[str, Expression], domain: Node | None
 ) -> Node:
-    shared: dict[str, Column] = all_columns(domain) if domain else {}
+    shared = all_columns(domain) if domain else {}
     if not (keys or calls):
         return domain or layout.one_row()
     grouped = lowering.aggregate(layout.step, node, {**shared, **keys}, calls)

@@ -1,6 +1,6 @@
 """Builds the nodes of one query, in which every field has a name of its own, so that any two nodes can be joined."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from tailrace.dsl import lowering
 from tailrace.dsl.lowering import all_columns
@@ -18,7 +18,7 @@ class Layout:
         self.step = step
         self.finished: dict[Block, Node] = {}  # a subquery that is looked up in two ways runs once
         self._uses: dict[str, int] = {}
-        self._shared: dict[Hashable, Expression] = {}
+        self._shared: dict[tuple[object, ...], Expression] = {}
 
     def fresh(self, hint: str) -> str:
         """A new field name. It shows in traps, so the first use of a name keeps it."""

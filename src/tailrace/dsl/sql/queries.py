@@ -56,7 +56,7 @@ class _Queries:
         if isinstance(tree, exp.Select):
             return queries._select(tree, outer)
         if isinstance(tree, exp.Subquery | exp.Paren) and not any(map(tree.args.get, _MODIFIERS)):
-            only(tree, "this", "alias", "joins")
+            only(tree, "this", "alias")
             return self.block(tree.this, outer)
         relation = queries._compound(tree, outer)
         entries = [Entry(None, *pair) for pair in zip(relation.names, all_columns(relation.node).values(), strict=True)]
@@ -88,7 +88,7 @@ class _Queries:
                     self.layout, tree.key, bool(tree.args["distinct"]), [self.relation(arm, outer) for arm in arms]
                 )
             case exp.Values():
-                only(tree, "expressions", "alias", "joins", *_MODIFIERS)
+                only(tree, "expressions", "alias", *_MODIFIERS)
                 binder = self._binder(Scope())
                 rows = [[binder.row_value(value, "VALUES") for value in row.expressions] for row in tree.expressions]
                 if found(Lookup, *(value for row in rows for value in row)):
@@ -113,7 +113,7 @@ class _Queries:
         if not (isinstance(tree, exp.Table) and isinstance(tree.this, exp.Identifier)) or tree.db:
             kind = "LATERAL" if isinstance(tree, exp.Lateral) else "reading anything but a pipe or a subquery"
             raise unsupported(kind, tree)
-        only(tree, "this", "alias", "joins")
+        only(tree, "this", "alias")
         meant = sorted(spelled(tree.name, self.tables))
         if len(meant) != 1:
             hint = suggestion(tree.name, self.tables) or f" Pass it as {tree.name}=pipe."

@@ -22,8 +22,8 @@ from tailrace.plan.functions import call, cast, literal
 from tailrace.plan.functions.windows import Over
 from tailrace.plan.types import Fields, MissingField
 
-_COMPARISONS = {exp.EQ: "eq", exp.NEQ: "ne", exp.LT: "lt", exp.LTE: "le", exp.GT: "gt", exp.GTE: "ge"}
-_OPERATORS = {
+_COMPARISONS: dict[type, str] = {exp.EQ: "eq", exp.NEQ: "ne", exp.LT: "lt", exp.LTE: "le", exp.GT: "gt", exp.GTE: "ge"}
+_OPERATORS: dict[type, str] = {
     exp.Add: "add",
     exp.Sub: "subtract",
     exp.Mul: "multiply",
@@ -197,7 +197,8 @@ class Binder:
             case exp.Paren():
                 return self.bind(tree.this)
             case exp.Column() if not isinstance(tree.this, exp.Star):
-                return self._named([part.name for part in tree.parts])
+                only(tree, "this", "table", "db", "catalog")
+                return self._named(tree)
             case exp.Dot(expression=exp.Identifier()):
                 return _members(self.bind(tree.this), [tree.expression.name])
             case exp.Bracket(expressions=[index]) if not isinstance(index, exp.Slice):
@@ -225,11 +226,14 @@ class Binder:
             arguments += [call("eq", value, test) if value else test, self.bind(branch.args["true"])]
         return call("when", *arguments, self.bind(default) if default else literal(None))
 
-    def _named(self, path: Sequence[str]) -> Expression:
+    def _named(self, tree: exp.Column) -> Expression:
+        path = [part.name for part in tree.parts]
         if resolved := self.scope.find(path):
             return _members(*resolved)
         if alias := find(path[0], self.aliases):
             return _members(alias.value, path[1:])
+        if len(path) == 1 and tree.this.quoted:
+            raise _Explained(f"{self.scope.missing(path)}. If it is text, write it in single quotes: '{path[0]}'")
         raise self.scope.missing(path)
 
     def _subquery(self, tree: Tree) -> tuple[Layout, Block]:

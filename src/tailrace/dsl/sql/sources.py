@@ -68,12 +68,11 @@ class FromClause:
 
     def _source(self, tree: Tree) -> Node:
         """Bring a table's columns into scope, under field names of their own."""
-        if (
-            isinstance(tree, exp.Subquery)
-            and isinstance(tree.this, exp.Table | exp.Subquery)
-            and tree.this.args.get("joins")
-        ):
-            return self._bracketed(tree)
+        if tree.args.get("joins"):
+            return self._nested(tree)
+        if isinstance(tree, exp.Subquery) and (isinstance(tree.this, exp.Table) or _has_joins(tree.this)):
+            only(tree, "this")
+            return self._source(tree.this)
         relation = self._relation_of(tree).called(tree.args.get("alias"))
         table = tree.alias or (tree.name if isinstance(tree, exp.Table) else None)
         fields = [
@@ -83,10 +82,12 @@ class FromClause:
         values = zip(fields, all_columns(relation.node).values(), strict=True)
         return self._layout.select(relation.node, {field.name: value for field, value in values})
 
-    def _bracketed(self, tree: Tree) -> Node:
-        only(tree, "this", "joins")
+    def _nested(self, tree: Tree) -> Node:
+        """Joins in brackets, which the parser hangs on their first table."""
+        first = tree.copy()
+        first.set("joins", None)
         inner = FromClause(self._layout, self._binder.within(Scope(outer=self._scope.outer)), self._relation_of)
-        inner.bind(tree.this, tree.this.args["joins"])
+        inner.bind(first, tree.args["joins"])
         node = inner._merged([], tree)
         self._scope.entries += inner._scope.entries
         return node
@@ -180,3 +181,7 @@ def _required(name: str, entries: Sequence[Entry]) -> Entry:
     if entry is None:
         raise MissingField(name, tuple(entry.name for entry in entries))
     return entry
+
+
+def _has_joins(tree: Tree) -> bool:
+    return bool(tree.args.get("joins")) and not isinstance(tree, exp.Select)

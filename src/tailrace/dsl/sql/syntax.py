@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, TypeAlias
 
-from sqlglot import exp, parser, tokens
+from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
 
@@ -25,7 +25,7 @@ class TailraceSql(Dialect):
     class Tokenizer(tokens.Tokenizer):
         HEX_STRINGS: ClassVar[Any] = [("x'", "'"), ("X'", "'")]
         IDENTIFIERS: ClassVar[Any] = ['"', "`"]
-        KEYWORDS: ClassVar[Any] = {**tokens.Tokenizer.KEYWORDS, "//": tokens.TokenType.DIV}
+        KEYWORDS: ClassVar[Any] = {**tokens.Tokenizer.KEYWORDS, "//": TokenType.DIV}
 
     class Parser(parser.Parser):
         FUNCTIONS: ClassVar[Any] = {}

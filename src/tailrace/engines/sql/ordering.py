@@ -13,8 +13,9 @@ def direction(descending: bool) -> str:
 
 
 def order_term(sql: str, kind: Type, descending: bool, dialect: Dialect) -> str:
-    """One term of an ORDER BY."""
-    return f"{nulls_first(sql, kind) if dialect.name == 'duckdb' else sql} {direction(descending)}"
+    """One term of an ORDER BY. Users cannot sort by a map, but one may settle a tie: it sorts as its entries."""
+    key = nulls_first(sql, kind) if dialect.name == "duckdb" else _without_maps(sql, kind)
+    return f"{key} {direction(descending)}"
 
 
 def nulls_first(sql: str, kind: Type, depth: int = 0) -> str:
@@ -28,7 +29,25 @@ def nulls_first(sql: str, kind: Type, depth: int = 0) -> str:
             members = [(f"struct_extract_at({sql}, {place})", inner) for place, inner in enumerate(fields.values(), 1)]
             terms = ", ".join(f"{member} IS NOT NULL, {nulls_first(member, inner, depth)}" for member, inner in members)
             return f"CASE WHEN {sql} IS NOT NULL THEN row({terms}) END"
+        case t.Map():
+            return nulls_first(f"map_entries({sql})", _entries(kind), depth)
     return sql
+
+
+def _without_maps(sql: str, kind: Type, depth: int = 0) -> str:
+    match kind:
+        case t.Map():
+            return _without_maps(f"map_entries({sql})", _entries(kind), depth)
+        case t.List(item) if t.holds(item, t.Map):
+            return f"transform({sql}, item{depth} -> {_without_maps(f'item{depth}', item, depth + 1)})"
+        case t.Record(fields) if t.holds(kind, t.Map):
+            members = (_without_maps(f"{sql}.{SPARK.quoted(name)}", inner, depth) for name, inner in fields.items())
+            return f"struct({sql} IS NOT NULL, {', '.join(members)})"
+    return sql
+
+
+def _entries(kind: t.Map) -> Type:
+    return t.List(t.Record(t.Fields({"key": kind.key, "value": kind.value})))
 
 
 def inverted(sql: str, kind: Type, depth: int = 0) -> str:

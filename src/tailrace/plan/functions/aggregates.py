@@ -39,9 +39,9 @@ INTEGER = Domain("integer", lambda kind: kind in t.INTEGERS)
 FLOAT = Domain("float", lambda kind: kind in t.FLOATS)
 DECIMAL = Domain("decimal", lambda kind: isinstance(kind, t.Decimal))
 NUMBER = Domain("number", lambda kind: INTEGER.admits(kind) or FLOAT.admits(kind) or DECIMAL.admits(kind))
-SUMS_EXACTLY = Domain(
-    f"integer, decimal of up to {_SAFE_DIGITS} digits",
-    lambda kind: kind in t.INTEGERS or (isinstance(kind, t.Decimal) and kind.precision <= _SAFE_DIGITS),
+NARROW_DECIMAL = Domain(
+    f"decimal of up to {_SAFE_DIGITS} digits",
+    lambda kind: isinstance(kind, t.Decimal) and kind.precision <= _SAFE_DIGITS,
 )
 
 
@@ -85,6 +85,13 @@ class Settings:
 
 
 _DOUBLE = "CAST({x} AS DOUBLE)"
+_EXACT_MEAN = "(CAST(sum({x}){over} AS DOUBLE) / nullif(count({x}){over}, 0))"
+# Spark adds decimals four times as slowly as integers. Each third of the bits fits 64 for two trillion rows.
+_SPARK_TOTAL = (
+    "(CAST(sum(shiftright(CAST({x} AS BIGINT), 42)){over} AS DECIMAL(19,0)) * 4398046511104BD"
+    " + CAST(sum(shiftright(CAST({x} AS BIGINT), 21) & 2097151){over} AS DECIMAL(19,0)) * 2097152BD"
+    " + CAST(sum({x} & 2097151){over} AS DECIMAL(38,0)))"
+)
 
 # fmt: off
 AGGREGATES = (
@@ -93,8 +100,7 @@ AGGREGATES = (
     Row("count_distinct", "x.count_distinct()", "The number of different values, null aside.", ORDERABLE, COUNT,
         "count(DISTINCT {x}){over}"),
     Row("sum", "x.sum()", "The exact total. One beyond int64 is a row failure.", INTEGER, COUNT,
-        "CAST(sum({x}){over} AS DECIMAL(38,0))",
-        "sum(CAST({x} AS DECIMAL(38,0))){over}"),
+        "CAST(sum({x}){over} AS DECIMAL(38,0))", _SPARK_TOTAL),
     Row("sum", "x.sum()", "The exact total. One beyond 38 digits fails the run.", DECIMAL, WIDEST,
         "sum({x}){over}",
         "CASE WHEN count({x}){over} > 0 THEN coalesce(try_sum(CAST({x} AS {type})){over}, "
@@ -103,9 +109,9 @@ AGGREGATES = (
         f"sum({_DOUBLE}){{over}}"),
     Row("sum", "x.sum()", "The number of true values.", BOOLEAN, COUNT,
         "CAST(sum(CAST({x} AS INT)){over} AS BIGINT)"),
-    Row("mean", "x.mean()", "The exact total over the count.", SUMS_EXACTLY, REAL,
-        "(CAST(sum({x}){over} AS DOUBLE) / count({x}){over})",
-        "try_divide(CAST(sum({x} + CAST(0 AS DECIMAL(1,0))){over} AS DOUBLE), count({x}){over})"),
+    Row("mean", "x.mean()", "The exact total over the count.", INTEGER, REAL,
+        _EXACT_MEAN, f"try_divide(CAST({_SPARK_TOTAL} AS DOUBLE), count({{x}}){{over}})"),
+    Row("mean", "x.mean()", "The exact total over the count.", NARROW_DECIMAL, REAL, _EXACT_MEAN),
     Row("mean", "x.mean()", "The total of the values as floats, over the count.", NUMBER, REAL,
         f"avg({_DOUBLE}){{over}}"),
     Row("mean", "x.mean()", "The share of true values.", BOOLEAN, REAL, "avg(CAST({x} AS INT)){over}"),
@@ -159,7 +165,7 @@ def row_for(table: Sequence[Row], name: str, kind: Type) -> Row:
     for row in rows:
         if row.takes is NOTHING or row.takes.admits(kind):
             return row
-    wanted = " or ".join(row.takes.name for row in rows if row.takes is not SUMS_EXACTLY)
+    wanted = " or ".join(row.takes.name for row in rows)
     raise PlanError(f"{name} takes {wanted}, not {kind}")
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from tailrace.errors import PlanError
+from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, WindowCall, column, substitute
-from tailrace.plan.functions import cast, common_type
 from tailrace.plan.functions.aggregates import (
     ANYTHING,
     COUNT,
@@ -16,6 +16,7 @@ from tailrace.plan.functions.aggregates import (
     REAL,
     SAME,
     Row,
+    aggregate,
     require_orderable,
     row_for,
     value_type,
@@ -79,6 +80,7 @@ class Frame:
 
 WHOLE = Frame("rows", None, None)
 RUNNING = Frame("range", None, 0)
+ROW_BY_ROW = Frame("rows", None, 0)
 
 
 @dataclass(frozen=True)
@@ -126,10 +128,21 @@ def window(name: str, over: Over, *arguments: Expression, n: int | None = None) 
 
 def offset_window(name: str, over: Over, value: Expression, n: int, default: Expression) -> WindowCall:
     """Build `lag` or `lead`, whose value and default must come to one type."""
-    kind = common_type(value.type, default.type)
+    kind = functions.common_type(value.type, default.type)
     if kind is None:
         raise PlanError(f"{name} of {value.type} cannot default to {default.type}")
-    return window(name, over, cast(value, kind), cast(default, kind), n=n)
+    return window(name, over, functions.cast(value, kind), functions.cast(default, kind), n=n)
+
+
+def edge_value(edge: str, over: Over, value: Expression, skip_nulls: bool) -> Expression:
+    """The value at the "first" or "last" row of the frame, which by default ends at the current row."""
+    if over.order and not over.frame:
+        over = replace(over, frame=ROW_BY_ROW)
+    if not over.frame or over.frame.unit == "rows" or over.frame.is_whole:
+        return window(f"{edge}_{'present' if skip_nulls else 'value'}", over, value)
+    # Rows that tie share a range, and extending the order to settle the tie would part them.
+    nulls_away = [(functions.call("is_null", value), edge == "last")] if skip_nulls else []
+    return windowed(aggregate(edge, value, [*nulls_away, *over.order]), over)
 
 
 def windowed(aggregated: Expression, over: Over) -> Expression:
@@ -166,10 +179,8 @@ def settled(call: WindowCall, fields: Fields) -> WindowCall:
     counts_rows = shape.frame.unit == "rows" and not shape.frame.is_whole
     if call.function in _SAME_FOR_TIES or (is_aggregate(call) and not counts_rows):
         return call
-    if shape.frame.measures_key:
-        raise PlanError(f"{call.function} takes a frame of rows, not a range of values")
     used = {key.name for key in call.arguments[shape.own :] if isinstance(key, Column)}
-    rest = tuple(column(name, kind) for name, kind in fields.items() if name not in used and t.is_orderable(kind))
+    rest = tuple(column(name, kind) for name, kind in fields.items() if name not in used)
     shape = replace(shape, descending=shape.descending + (False,) * len(rest))
     return replace(call, arguments=call.arguments + rest, options=(shape, *call.options[1:]))
 
