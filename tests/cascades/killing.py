@@ -110,21 +110,15 @@ def enter(folder, template):
 
 
 def main(folder, moments):
-    for module in [
-        "engines.execute",
-        "engines.local.session",
-        "run.scheduler",
-        "schemes.partitioned",
-        "schemes.parquet",
-    ]:
-        import_module(f"tailrace.{module}")
-    gc.freeze()
     work, first_night, second_night = (folder / name for name in ["work", "first", "second"])
     first_night.mkdir(parents=True)
     os.environ["TMPDIR"] = str(folder)
     plant(first_night / "in.csv", *range(ROWS), "first")
     enter(work, first_night)
-    forked(run)
+    for module in forked(lambda: rerun() and list(sys.modules)):
+        if module.startswith(("tailrace", "pyarrow", "pandas")):
+            import_module(module)
+    gc.freeze()
     plant("in.csv", *range(ROWS, 2 * ROWS), "second")
     shutil.copytree(work, second_night)
 

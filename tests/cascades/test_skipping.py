@@ -11,7 +11,9 @@ import pytest
 import tailrace as tr
 from tailrace import col
 from tailrace.errors import OutputError
-from tailrace.run.digest import Digest, Doubt
+from tailrace.run.digest import Digest
+from tailrace.run.references import Doubt
+from tailrace.run.releases import release_of
 from tests.cascades.helpers import NUMBERS, copy, plant, ran
 from tests.outputs.helpers import held, numbers
 
@@ -241,6 +243,27 @@ def test_hashes_are_the_same_in_another_process(hashes_of):
     code = "import program; from tailrace.run.digest import Digest; print(Digest(program.function).hashes())"
     output = subprocess.check_output([sys.executable, "-B", "-c", code], text=True)
     assert output.strip() == str(expected)
+
+
+def test_what_a_function_takes_from_the_process_is_seen(monkeypatch):
+    variable = "TAILRACE_TEST_MODE"
+    functions = [lambda: sys.argv[-1], lambda: os.getenv(variable), lambda: print(file=sys.stderr)]
+    before = [Digest(function).hashes() for function in functions]
+    monkeypatch.setenv(variable, "other")
+    monkeypatch.setattr(sys, "argv", ["other"])
+    assert [Digest(one).hashes() == old for one, old in zip(functions, before, strict=True)] == [False, False, True]
+
+
+def test_installed_code_counts_by_its_contents_and_an_installed_job_is_followed(tmp_path, monkeypatch):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    (folder / "some_library.py").write_text("LIMIT = 1")
+    (folder / "some_job.py").write_text("import tailrace")
+    monkeypatch.syspath_prepend(folder)
+    before = release_of.__wrapped__("some_library")
+    (folder / "some_library.py").write_text("LIMIT = 2")
+    assert release_of.__wrapped__("some_library") not in (None, before)
+    assert release_of(__import__("some_job").__name__) is None
 
 
 def test_code_that_cannot_be_followed_is_a_doubt():

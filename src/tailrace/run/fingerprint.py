@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 
 from tailrace.plan import nodes as n
 from tailrace.run.checkpoints import Leg
-from tailrace.run.digest import ASPECTS, Digest, Doubt
+from tailrace.run.digest import ASPECTS, Digest
+from tailrace.run.references import Doubt
 from tailrace.schemes.output import Target
 from tailrace.schemes.source import Source
 from tailrace.settings import Settings

@@ -34,7 +34,7 @@ class Scheduler:
         self._name, self._needs, self._listeners, self._at_once = name, needs, listeners, at_once
         self._runs = {run.flow.name: run for run in runs}
         self._traps = shared_traps(runs)
-        self._waiting: list[str] = []
+        self._waiting: dict[str, FlowRun] = {}
         self._threads: dict[str, threading.Thread] = {}
         self._ended: SimpleQueue[tuple[str, BaseException | None]] = SimpleQueue()
         self._errors: list[BaseException] = []
@@ -42,8 +42,7 @@ class Scheduler:
 
     def rehearse(self, chosen: Collection[str], forced: Collection[str]) -> Statistics:
         """Say what a run would do, and touch nothing."""
-        for name in self._choose(chosen):
-            run = self._runs[name]
+        for name, run in self._choose(chosen).items():
             earlier = [other for other in self._needs[name] if self._runs[other].statistics.status == "would run"]
             if earlier:
                 run.note("would run", f'it reads what "{earlier[0]}" would write')
@@ -74,19 +73,19 @@ class Scheduler:
         first.statistics = self._statistics()  # type: ignore[attr-defined]
         raise first
 
-    def _choose(self, chosen: Collection[str]) -> list[str]:
+    def _choose(self, chosen: Collection[str]) -> dict[str, FlowRun]:
         for name, run in self._runs.items():
             if name not in chosen:
                 run.note("skipped", "not selected")
-        return [name for name in self._runs if name in chosen]
+        return {name: run for name, run in self._runs.items() if name in chosen}
 
     def _run_all(self, forced: Collection[str]) -> None:
         while self._waiting or self._threads:
             ready = [name for name in self._waiting if not any(map(self._is_pending, self._needs[name]))]
             if ready and len(self._threads) < self._at_once:
-                self._waiting.remove(ready[0])
+                run = self._waiting.pop(ready[0])
                 alone = self._at_once == 1 or (len(ready) == 1 and not self._threads)
-                self._start(self._runs[ready[0]], force=ready[0] in forced, alone=alone)
+                self._start(run, force=ready[0] in forced, alone=alone)
             else:
                 self._await_one()
             self._gather_traps()
