@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --prefer-binary --constraint req
 .PHONY: demo test lint site bench cluster
 
 demo: $(VENV)/.core ## Run the Bacon job on a small sample
-	$(BIN)/tailrace run bacon examples/data/casts.txt build/demo --format casts --actor "Toshiro Mifune" --to "Grace Kelly"
+	$(BIN)/tailrace run bacon examples/data/casts.txt build/demo --format casts --to "Grace Kelly"
 
 test: $(VENV)/.dev ## Run the tests; Spark's need Java 17 or later
 	$(BIN)/pytest $(PYTEST_FLAGS)

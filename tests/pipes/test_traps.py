@@ -7,6 +7,7 @@ import pytest
 
 import tailrace as tr
 from tailrace import col
+from tailrace.engines.choice import using
 from tests.pipes.helpers import bag, trapped, tuples
 
 
@@ -132,3 +133,17 @@ def test_a_bad_line_is_trapped_once_although_the_run_starts_again(engine, trap, 
     rows = tr.read(tmp_path / "in.csv", tr.Delimited({"id": int, "text": str}), trap=trap).trap(trap).cast(text=int)
     result = tr.Flow("both", rows.write(tmp_path / "out.csv")).run(engine)
     assert [list(counts.values()) for counts in (result.read, result.written, result.trapped)] == [[3], [1], [2]]
+
+
+def test_reading_a_cache_leaves_its_trap_alone(values, engine, trap):
+    cached = values.trap(trap).cast(text=int).trap(None).cache()
+    assert len(cached.rows(engine)) == len(cached.rows(engine)) == 3
+    assert len(trapped(trap)) == 1
+
+
+def test_looking_at_rows_after_a_run_leaves_the_runs_trap_alone(values, trap, tmp_path):
+    with using(settings=tr.Settings({"tailrace.trap": trap})):
+        sink = values.cast(text=int).write(tmp_path / "out.csv")
+        tr.Flow("run", sink).run()
+        assert len(sink.read().rows()) == 3
+    assert len(trapped(trap)) == 1

@@ -20,6 +20,7 @@ from tailrace.plan.steps import Step
 Small = Literal["left", "right"] | None
 
 KINDS = get_args(n.JoinKind)
+_OTHER_SIDE: dict[Small, Small] = {"left": "right", "right": "left", None: None}
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ class Joining:
             )
             return project(self.step, joined, {name: _field(joined, 0, name) for name in self.sides[0].node.fields})
 
-        last = len(nodes) - 1
-        rules = {"left": lambda index: index == 0, "right": lambda index: index == last, "outer": lambda _: False}
-        required = required or [rules.get(how, lambda _: True)(index) for index in range(len(nodes))]
+        only = {"left": 0, "right": len(nodes) - 1, "outer": None}
+        required = required or [index == only.get(how, index) for index in range(len(nodes))]
         first, *others = sorted(range(len(nodes)), key=lambda index: not required[index])
         joined = nodes[first]
         for index in others:
@@ -96,8 +96,8 @@ class Joining:
 
     def _join(self, left: n.Node, right: n.Node, how: n.JoinKind, first: int, index: int) -> n.Node:
         pairs = tuple((_key(first, position), _key(index, position)) for position in range(len(self.sides[0].keys)))
-        swapped = {"left": "right", "right": "left", None: None}[self.small] if first > index else self.small
-        joined = n.Join(self.step, (left, right), how, pairs, self.nulls_equal, small=swapped)  # type: ignore[arg-type]
+        swapped = _OTHER_SIDE[self.small] if first > index else self.small
+        joined = n.Join(self.step, (left, right), how, pairs, self.nulls_equal, small=swapped)
         if how != "outer":
             return joined
         # Later sides must match a key whichever earlier side had it.

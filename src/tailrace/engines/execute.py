@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
 
-from tailrace.engines.execution import Execution
+from tailrace.engines.execution import Execution, is_cached
 from tailrace.engines.ledger import Ledger, Outcome
 from tailrace.engines.scanning import source_of
-from tailrace.engines.session import Context, Engine, HeldRowsLost
+from tailrace.engines.session import Context, Engine, HeldRowsLost, Session
 from tailrace.engines.stages import TrapNeeded
 from tailrace.errors import EngineError
 from tailrace.plan import nodes as n
@@ -40,7 +42,8 @@ def write(
 
 
 def collect(engine: Engine, context: Context, node: n.Node) -> pa.Table:
-    """A node's rows, in memory. Its traps are written as in a flow."""
+    """A node's rows, in memory. Its own traps are written as in a flow, but the run's is left to the run's flows."""
+    context = replace(context, settings=context.settings | {"tailrace.trap": ""})
     return _run(engine, context, [node], [], lambda execution, _: execution.collect(node))[0]
 
 
@@ -69,8 +72,6 @@ def _run(
 ) -> tuple[T, Outcome]:
     nodes = list(n.walk(*roots))
     sources = [source_of(node) for node in nodes if isinstance(node, n.Scan)]
-    trap_paths = [node.step.trap.path for node in nodes if node.step.trap]
-    trap_paths += filter(None, [context.settings.get("tailrace.trap")])
 
     def attempt(careful: bool) -> tuple[T, Outcome]:
         with (
@@ -80,8 +81,8 @@ def _run(
             ExitStack() as stack,
         ):
             outputs = [transaction.stage(target) for target in targets]
-            traps = {path: transaction.stage(Target.trap(path)) for path in dict.fromkeys(trap_paths)}
             session = stack.enter_context(closing(engine.open(context)))
+            traps = {path: transaction.stage(Target.trap(path)) for path in _trap_paths(roots, session, context)}
             execution = Execution(session, context, ledger, careful=careful)
             result = work(execution, outputs)
             execution.finish()
@@ -101,6 +102,13 @@ def _run(
         except HeldRowsLost:
             continue
     raise EngineError(f"the cluster lost the run's stored rows {_RESTARTS} times; check that its workers stay up")
+
+
+def _trap_paths(roots: Sequence[n.Node], session: Session, context: Context) -> list[str]:
+    """The traps that this run fills or clears. One that only feeds a filled cache keeps the rows it took then."""
+    nodes = n.walk(*roots, stop=partial(is_cached, session))
+    own = (node.step.trap.path for node in nodes if node.step.trap and not isinstance(node, n.Cache))
+    return list(filter(None, dict.fromkeys([*own, context.settings.get("tailrace.trap")])))
 
 
 def _as_batches(chunks: Iterator[list[bytes]]) -> Iterator[pa.RecordBatch]:

@@ -39,6 +39,10 @@ _REASON = f"{n.HIDDEN}reason"
 _SEQUENCE = f"{n.HIDDEN}sequence"
 
 
+def is_cached(session: Session, node: n.Node) -> bool:
+    return isinstance(node, n.Cache) and session.dialect.name in node.held
+
+
 class Execution:
     """Implements `plan.runtime.Runner`."""
 
@@ -235,11 +239,8 @@ class Execution:
         return rows.restored(self._session.attach(handle))
 
     def _attach_caches(self, roots: Sequence[n.Node]) -> None:
-        def is_cached(node: n.Node) -> bool:
-            return isinstance(node, n.Cache) and self._dialect.name in node.held
-
-        for node in n.walk(*roots, stop=lambda node: node in self._relations or is_cached(node)):
-            if isinstance(node, n.Cache) and is_cached(node) and node not in self._relations:
+        for node in n.walk(*roots, stop=lambda node: node in self._relations or is_cached(self._session, node)):
+            if isinstance(node, n.Cache) and is_cached(self._session, node) and node not in self._relations:
                 handle, rows = cast(tuple[object, Relation], node.held[self._dialect.name])
                 self._relations[node] = rows.restored(self._session.attach(handle))
 

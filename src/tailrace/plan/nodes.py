@@ -307,7 +307,7 @@ def with_inputs(node: Node, inputs: Iterable[Node]) -> Node:
 
 def count_uses(*roots: Node, stop: Callable[[Node], bool]) -> Counter[Node]:
     """How many readers each node has. A family of routines is one reader."""
-    uses, families = Counter(roots), set()
+    uses, families = Counter(roots), set[tuple[object, Node]]()
     for node in walk(*roots, stop=stop):
         if isinstance(node, Routine) and not stop(node):
             families.update((node.family, each) for each in node.inputs)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import count
 from typing import cast
 
@@ -19,7 +19,7 @@ from tailrace.engines.local.shortcuts import SHORTCUTS
 from tailrace.engines.local.streams import Allowance, Feed, GeneratedStream, HeldStream, Stream
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.sql.dialect import DUCKDB
-from tailrace.errors import UsageError
+from tailrace.errors import EngineError, UsageError
 from tailrace.plan.arrow import arrow_schema, conform, fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
@@ -52,6 +52,7 @@ class LocalSession(Session):
         self._native_paths: list[str] = []
         self._cursors: set[duckdb.DuckDBPyConnection] = set()
         self._numbers = count(1)
+        self._interrupted = False
         try:
             self._scratch = ScratchFolder(settings.scratch)
         except OSError as error:
@@ -110,12 +111,10 @@ class LocalSession(Session):
 
     def batches(self, query: Query) -> Iterator[pa.RecordBatch]:
         schema = arrow_schema(query.fields)
-        if self._is_copy_of_stream(query):
-            for batch in self._streams[query.views[0]].batches():
-                yield conform(batch.select(query.copied), schema)
-            return
-        with self._cursor(query) as cursor:
-            for batch in cursor.sql(query.sql).to_arrow_reader(_BATCH_ROWS):
+        with closing(self._results(query)) as results:
+            for batch in results:
+                if self._interrupted:
+                    raise EngineError(f"{self._stage}: interrupted")
                 yield conform(batch, schema)
 
     def write(self, query: Query, output: Output) -> int:
@@ -153,6 +152,7 @@ class LocalSession(Session):
         self._stage = stage
 
     def interrupt(self) -> None:
+        self._interrupted = True
         for cursor in list(self._cursors):
             cursor.interrupt()
 
@@ -171,6 +171,13 @@ class LocalSession(Session):
 
     def _hold(self, fields: Fields, batches: Iterable[pa.RecordBatch]) -> View:
         return self.attach(HeldStream(fields, batches, self._allowance, self._context.settings.scratch))
+
+    def _results(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+        if self._is_copy_of_stream(query):
+            yield from (batch.select(query.copied) for batch in self._streams[query.views[0]].batches())
+        else:
+            with self._cursor(query) as cursor:
+                yield from cursor.sql(query.sql).to_arrow_reader(_BATCH_ROWS)
 
     def _is_copy_of_stream(self, query: Query) -> bool:
         return query.copied is not None and query.views[0] in self._streams

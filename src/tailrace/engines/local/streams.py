@@ -8,6 +8,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 
 import pyarrow as pa
 
@@ -57,7 +58,7 @@ class Feed:
 
     def close(self) -> None:
         for reader in self._readers:
-            if not reader.gi_running:
+            with suppress(ValueError):  # one of DuckDB's threads is still inside it
                 reader.close()
 
     def _renamed(self) -> Generator[pa.RecordBatch, None, None]:

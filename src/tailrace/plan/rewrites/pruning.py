@@ -42,8 +42,10 @@ def _narrow(node: n.Node, wanted: set[str]) -> n.Node:
             dropped = (value for name, value in columns.items() if name not in wanted and not isinstance(value, Column))
             kept = {name: value for name, value in columns.items() if name in wanted}
             return replace(node, columns=kept, verified=(*verified, *filter(can_fail, dropped)))
-        case n.Aggregate(calls=calls) | n.Window(calls=calls):
-            return replace(node, calls={name: call for name, call in calls.items() if name in wanted})
+        case n.Aggregate():
+            return replace(node, calls={name: call for name, call in node.calls.items() if name in wanted})
+        case n.Window():
+            return replace(node, calls={name: call for name, call in node.calls.items() if name in wanted})
     return node
 
 
