@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -78,6 +78,7 @@ def _run(
             engine.file_systems(context.settings),
             Transaction(sources, context.settings, terms) as transaction,
             closing(Ledger(context.settings.scratch)) as ledger,
+            _accounting_for_failure(ledger),
             ExitStack() as stack,
         ):
             outputs = [transaction.stage(target) for target in targets]
@@ -109,6 +110,16 @@ def _trap_paths(roots: Sequence[n.Node], session: Session, context: Context) -> 
     nodes = n.walk(*roots, stop=partial(is_cached, session))
     own = (node.step.trap.path for node in nodes if node.step.trap and not isinstance(node, n.Cache))
     return list(filter(None, dict.fromkeys([*own, context.settings.get("tailrace.trap")])))
+
+
+@contextmanager
+def _accounting_for_failure(ledger: Ledger) -> Iterator[None]:
+    """Leave on an error, as `outcome`, what helps to explain it. Counts of rows would only be partial."""
+    try:
+        yield
+    except BaseException as error:
+        error.outcome = Outcome(stages=ledger.outcome.stages, samples=ledger.outcome.samples)  # type: ignore[attr-defined]
+        raise
 
 
 def _as_batches(chunks: Iterator[list[bytes]]) -> Iterator[pa.RecordBatch]:
