@@ -105,6 +105,16 @@ def test_after_a_failure_dependants_do_not_start_and_the_rest_finish(engine):
     assert sorted(os.listdir()) == [".tailrace", "apart.csv", "first.csv", "in.csv"]
 
 
+def test_a_failed_flow_reports_the_stages_and_trapped_rows_so_far():
+    plant("in.csv", 0, "x")
+    rows = tr.read("in.csv", NUMBERS, trap="bad.jsonl").map(dict, {"n": int})
+    with pytest.raises(RowError) as raised:
+        tr.Flow("f", rows.select(n=1 // col("n")).write("out.csv")).run()
+    failed = statistics_of(raised.value)["f"]
+    assert any(stage.name.endswith("map") for stage in failed.stages)
+    assert ([row["raw"] for row in failed.samples["bad.jsonl"]], failed.written, failed.trapped) == (["x"], {}, {})
+
+
 def test_every_failure_is_reported():
     with pytest.raises(SourceError, match=r'flow "a": .*x\.csv') as raised:
         tr.Cascade("c", copy("a", "x.csv", "a.csv"), copy("b", "y.csv", "b.csv")).run()

@@ -9,6 +9,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tailrace.engines.choice import ambient, choose, using
+from tailrace.engines.execute import write
+from tailrace.engines.ledger import Outcome
 from tailrace.engines.session import Context, Engine, Session
 from tailrace.plan import nodes as n
 from tailrace.run.checkpoints import Leg, legs_of
@@ -21,7 +23,6 @@ from tailrace.storage.place import Place
 from tailrace.storage.staging import clear_leftovers
 
 if TYPE_CHECKING:
-    from tailrace.engines.ledger import Outcome
     from tailrace.run.flow import Flow
 
 
@@ -85,8 +86,6 @@ class FlowRun:
 
     def execute(self, shares: int = 1) -> None:
         """Run the legs that are due. The local engine's memory is split into `shares`, for flows that run at once."""
-        from tailrace.engines.execute import write
-
         settings = self.settings
         if default_trap := settings.get("tailrace.trap"):  # a step may name the same file
             settings |= {"tailrace.trap": absolute(default_trap)}
@@ -98,10 +97,17 @@ class FlowRun:
         try:
             with self.in_effect():
                 for leg, terms in self._due:
-                    self._add(write(self.engine, context, leg.writes, terms), self.traps_of(leg))
+                    self._write(leg, terms, context)
             self.statistics = replace(self.statistics, status="ran")
         finally:
             self.statistics = replace(self.statistics, seconds=time.perf_counter() - started)
+
+    def _write(self, leg: Leg, terms: Terms, context: Context) -> None:
+        try:
+            self._add(write(self.engine, context, leg.writes, terms), self.traps_of(leg))
+        except BaseException as error:
+            self._add(getattr(error, "outcome", Outcome()), self.traps_of(leg))
+            raise
 
     def _add(self, outcome: Outcome, labels: Mapping[str, str]) -> None:
         so_far = self.statistics
