@@ -49,7 +49,7 @@ def using(
 
 def choose(engine: str | Engine | None, settings: Settings) -> Engine:
     """The engine named, else the running job's, else the one in the settings, else the local one."""
-    engine = engine or ambient().engine or settings.get("tailrace.engine", "local")
+    engine = engine or ambient().engine or settings.engine
     if isinstance(engine, Engine):
         return engine
     if engine == "local":
