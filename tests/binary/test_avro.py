@@ -158,7 +158,7 @@ def test_partitions_of_avro_files_read_back(tmp_path):
         ({"a": int}, record(a="long", b="long"), '"b" has no default'),
         ({"a": str}, record(a=["null", "long"]), '"a" is text, which cannot be written as the Avro type long'),
         ({"a": datetime}, record(a=logical("long", "timestamp-micros")), '"a" is timestamp'),
-        ({"a": list[{"b": float}]}, record(a=array(record("Inner", b="int"))), '"a.b" is float64'),
+        ({"a": "list<record<b: float>>"}, record(a=array(record("Inner", b="int"))), '"a.b" is float64'),
     ],
 )
 def test_what_cannot_be_written_is_refused_when_built(tmp_path, fields, schema, message):

@@ -41,13 +41,28 @@ def decimal(precision, scale):
         ("null", None, ["int", "null"], None),
         (enum("E", "A", "B"), "B", enum("E", "B", "C"), "B"),
         (enum("E", "A", "B"), "A", enum("E", "B", "OTHER", default="OTHER"), "OTHER"),
-        (record("Old", a="int"), {"a": 1}, [record("X", a="int"), record("New", a="int") | {"aliases": ["Old"]}], {"X": None, "New": {"a": 1}}),
-        (array(record("P", a="int", b="int")), [{"a": 1, "b": 2}], array(record("P", b="long", c=("string", {"default": ""}))), [{"b": 2, "c": ""}]),
-        (logical("long", "timestamp-millis"), 1000, logical("long", "timestamp-micros"), datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC)),
+        (
+            record("Old", a="int"),
+            {"a": 1},
+            [record("X", a="int"), record("New", a="int") | {"aliases": ["Old"]}],
+            {"X": None, "New": {"a": 1}},
+        ),
+        (
+            array(record("P", a="int", b="int")),
+            [{"a": 1, "b": 2}],
+            array(record("P", b="long", c=("string", {"default": ""}))),
+            [{"b": 2, "c": ""}],
+        ),
+        (
+            logical("long", "timestamp-millis"),
+            1000,
+            logical("long", "timestamp-micros"),
+            datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC),
+        ),
         (logical("long", "timestamp-millis"), 1000, "long", 1000),
         (decimal(4, 1), Decimal("1.5"), decimal(6, 3), Decimal("1.500")),
     ],
-)  # fmt: skip
+)
 def test_a_value_is_resolved(tmp_path, writer, stored, reader, value):
     path = save(tmp_path / "in.avro", record(x=writer), [{"x": stored}])
     assert rows_of(path, tr.Avro(record(x=reader))) == [{"x": value}]

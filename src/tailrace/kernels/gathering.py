@@ -55,14 +55,14 @@ def _measure(
         if not (0 <= chunks[i] < len(lengths) and 0 <= places[i] < lengths[chunks[i]]):
             return -1
         starts[i] = distances[chunks[i], 0] + 4 * places[i]
-    size = offsets[0] = 0
+    size = offsets[0] = np.int64(0)
     for i in range(len(places)):
         prefetch(origin, starts[min(i + _AHEAD, len(places) - 1)])
         start = np.int64(load32(origin, starts[i]))
         size += np.int64(load32(origin, starts[i] + 4)) - start
         starts[i] = distances[chunks[i], 1] + start
         offsets[i + 1] = size
-    return size
+    return int(size)
 
 
 @kernel

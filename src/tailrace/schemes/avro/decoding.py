@@ -20,7 +20,7 @@ from tailrace.schemes.binary.framing import Damaged
 from tailrace.schemes.binary.layout import Bytes, Choice, Decoder, Layout, Number, Part, Repeat
 
 STRING = Schema("string")
-FIXED_WIDTH = {"boolean": np.dtype(np.uint8), "float": np.dtype("<f4"), "double": np.dtype("<f8")}
+FIXED_WIDTH: dict[str, np.dtype] = {"boolean": np.dtype("u1"), "float": np.dtype("<f4"), "double": np.dtype("<f8")}
 
 _PROMOTIONS = {
     "int": ("long", "float", "double"),

@@ -12,7 +12,8 @@ from tailrace.schemes.avro.container import Header, read_blocks, read_header
 from tailrace.schemes.avro.decoding import Mismatch, Resolver, layout_of
 from tailrace.schemes.avro.encoding import record_layout
 from tailrace.schemes.avro.schema import Schema, as_record, parse
-from tailrace.schemes.binary.codecs import AVRO_CODECS, Buffer
+from tailrace.schemes.binary.arrays import Buffer
+from tailrace.schemes.binary.codecs import AVRO_CODECS
 from tailrace.schemes.binary.framing import BATCH_BYTES, spelt
 from tailrace.schemes.binary.layout import Decoder, encode
 from tailrace.schemes.binary.writing import blocks_of, rows_of, write_encoded

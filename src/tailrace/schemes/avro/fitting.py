@@ -41,7 +41,7 @@ def is_spelt_out(kind: Type, union: Schema) -> bool:
 
 def branch_for(kind: Type, union: Schema, path: str) -> Schema:
     """The branch that reads as this very type, else the first that takes it."""
-    refusals = []
+    refusals: list[PlanError] = []
     for branch in sorted(union.inner, key=lambda branch: (branch.kind == "null", type_of(branch) != kind)):
         if branch.kind == "null" and refusals:
             break

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
+Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
 
 
 def scratch(count: int, dtype: DTypeLike) -> Array:

@@ -6,14 +6,13 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import cramjam
 import pyarrow as pa
 
+from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.framing import MAX_BLOCK, Damaged, require_within_limit
-
-Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
 
 _SNAPPY_MOST_GROWTH = 22  # three bytes copy at most 64
 _LZ4_MOST_GROWTH = 255

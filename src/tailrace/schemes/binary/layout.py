@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tailrace.kernels import records as k
-from tailrace.schemes.binary.arrays import Array, scratch
+from tailrace.schemes.binary.arrays import Array, Buffer, scratch
 from tailrace.schemes.binary.framing import Damaged
 
 PLAIN_PYTHON_BYTES = 1 << 20  # for a whole process: plain Python takes about as long over them as Numba takes to load
@@ -132,7 +132,7 @@ class Decoder:
         for shares, part in zip(self._shares, self._parts, strict=True):
             shares[: 1 + isinstance(part, Bytes)] = min(1, 4 / len(self._parts))
 
-    def decode(self, data: bytes | Array, starts: ArrayLike, ends: ArrayLike, rows: ArrayLike) -> None:
+    def decode(self, data: Buffer, starts: ArrayLike, ends: ArrayLike, rows: ArrayLike) -> None:
         """Read `rows[i]` records from `data[starts[i] : ends[i]]`, for each i."""
         spans = [np.array(values, np.int64) for values in (starts, ends, rows)]
         sizes = (self._shares * len(data)).astype(np.int64) + 16
@@ -168,7 +168,7 @@ def encode(layout: Layout, rows: int) -> tuple[Array, Array]:
     return out[: ends[-1] if rows else 0], ends
 
 
-def as_bytes(data: bytes | Array) -> Array:
+def as_bytes(data: Buffer) -> Array:
     """Always read-only, or Numba would compile for both kinds."""
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 

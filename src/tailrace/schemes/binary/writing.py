@@ -8,8 +8,7 @@ import pyarrow as pa
 
 from tailrace.errors import OutputError
 from tailrace.kernels.threads import map_ahead
-from tailrace.schemes.binary.arrays import Array
-from tailrace.schemes.binary.codecs import Buffer
+from tailrace.schemes.binary.arrays import Array, Buffer
 from tailrace.schemes.binary.framing import BATCH_BYTES, MAX_BLOCK
 
 _BLOCK_BYTES = 1 << 18  # between sync markers, before compression

@@ -12,8 +12,8 @@ import pyarrow as pa
 from tailrace.errors import SourceError
 from tailrace.kernels import records as k
 from tailrace.schemes.binary import arrays
-from tailrace.schemes.binary.arrays import Array
-from tailrace.schemes.binary.codecs import HADOOP_CODECS, Buffer, Codec
+from tailrace.schemes.binary.arrays import Array, Buffer
+from tailrace.schemes.binary.codecs import HADOOP_CODECS, Codec
 from tailrace.schemes.binary.framing import BATCH_BYTES, Cursor, Damaged, share_of, spelt
 from tailrace.schemes.binary.layout import Bytes, Decoder, Number, as_bytes, encode, require_ok, run
 from tailrace.schemes.binary.writing import blocks_of, rows_of

@@ -51,7 +51,7 @@ TOKENS = {
     127: Form(t.BYTES, INT32),  # a BytesWritable
 }
 
-_WIDER = {t.INT32: (t.INT64, t.FLOAT64), t.FLOAT32: (t.FLOAT64,), t.TEXT: (t.BYTES,)}
+_WIDER: dict[Type, tuple[Type, ...]] = {t.INT32: (t.INT64, t.FLOAT64), t.FLOAT32: (t.FLOAT64,), t.TEXT: (t.BYTES,)}
 
 
 def fits(stored: Type, declared: Type) -> bool:

@@ -11,7 +11,7 @@ from tailrace.errors import OutputError
 from tailrace.kernels.records import SYNC_SIZE
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
-from tailrace.schemes.binary.codecs import Buffer
+from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.layout import Layout, encode
 from tailrace.schemes.binary.writing import write_encoded
 from tailrace.schemes.sequencefile.container import Header, Spans, framed
@@ -28,6 +28,7 @@ def write_file(
     header = Header(key, value, compression, codec, metadata, os.urandom(SYNC_SIZE))
 
     def pieces(batch: pa.RecordBatch) -> Iterator[Buffer]:
+        layouts: list[Layout]
         if tuples:
             layouts = [filled_tuples([], Fields(), len(batch)), filled_tuples(batch.columns, fields, len(batch))]
         else:

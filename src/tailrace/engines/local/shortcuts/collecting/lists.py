@@ -106,7 +106,7 @@ class Lists:
 
 
 def _members(values: pa.Array) -> list[pa.Array]:
-    return values.flatten() if pa.types.is_struct(values.type) else []  # type: ignore[no-any-return]
+    return values.flatten() if pa.types.is_struct(values.type) else []
 
 
 def _sort_indices(keys: Sequence[tuple[pa.Array, bool]]) -> Array:
