@@ -5,20 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from string import Formatter
 from typing import Any
 
 from tailrace.engines.sql.dialect import SPARK, Dialect
 from tailrace.engines.sql.terms import Layers, Terms
-from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, Literal, parts
 from tailrace.plan.functions.build import call, cast, evaluated_by, function_of, may_fail
 from tailrace.plan.functions.literals import scalar_literal
-from tailrace.plan.functions.signatures import is_nested
+from tailrace.plan.functions.reasons import reason_for
 from tailrace.plan.functions.table import Spelling, Typed
 from tailrace.plan.types import Type
-
-_SHOWN = 200  # characters of an offending value
 
 
 @dataclass(frozen=True)
@@ -141,28 +137,8 @@ class _Printer:
     def reason(self, part: Call) -> str:
         failure = function_of(part).fails
         assert failure
-        pieces: list[str] = []
-        with self.enclosed():
-            if callable(failure.reason):
-                for piece in failure.reason(part):
-                    is_text = isinstance(piece, str)
-                    pieces.append(self.constant(piece, t.TEXT) if is_text else self._shown(part.arguments[int(piece)]))
-                return " || ".join(pieces)
-            for text, position, _, conversion in Formatter().parse(failure.reason):
-                if text:
-                    pieces.append(self.constant(text, t.TEXT))
-                if position:
-                    pieces.append(self._shown(part.arguments[int(position)], bare=conversion == "s"))
-        return " || ".join(pieces)
-
-    def _shown(self, argument: Expression, bare: bool = False) -> str:
-        value = _Printed(argument.type, (), self._values[argument])
-        if is_nested(value.type):
-            return self.constant(f"a {value.type}", t.TEXT)
-        (text,) = self.values([call("to_hex", value) if value.type == t.BYTES else cast(value, t.TEXT)])
-        if value.type in (t.TEXT, t.BYTES) and not bare:
-            text = f"""'"' || substr({text}, 1, {_SHOWN}) || '"'"""
-        return f"coalesce({text}, 'null')"
+        with self.enclosed():  # a shared part would be computed for every row
+            return reason_for(failure, _Site(self, part))
 
 
 def _both(first: str | None, second: str) -> str:

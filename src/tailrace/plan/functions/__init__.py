@@ -2,6 +2,6 @@
 
 from tailrace.plan.functions.build import call, can_fail, cast, lenient, literal
 from tailrace.plan.functions.render import render
-from tailrace.plan.functions.signatures import common_type
+from tailrace.plan.functions.signatures import common_type, storable
 
-__all__ = ["call", "can_fail", "cast", "common_type", "lenient", "literal", "render"]
+__all__ = ["call", "can_fail", "cast", "common_type", "lenient", "literal", "render", "storable"]

@@ -157,7 +157,7 @@ def _floored(quotient: Callable[[Site], str]) -> Spelling:
 
 
 def _by_zero(symbol: str) -> Failure:
-    reason = f"division by zero: {{0}} {symbol} {{1}}"
+    reason = f"division by zero: {{0}} {symbol} 0"
     return Failure("`b` is zero", reason, "{1} = 0 AND {0} IS NOT NULL", _is_safe_divisor)
 
 

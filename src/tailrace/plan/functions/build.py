@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, cycle
 from weakref import WeakKeyDictionary
 
 from tailrace.errors import PlanError, suggestion
@@ -33,8 +33,7 @@ def call(name: str, *arguments: Expression, options: tuple[Hashable, ...] = ()) 
 
 def literal(value: object, kind: Type | None = None) -> Expression:
     """A constant. A list gives a list, and a dict a record unless `kind` or its keys call for a map."""
-    built = _constant(value, kind, 0)
-    return built if kind is None else cast(built, kind)
+    return _constant(value, kind, 0)
 
 
 def cast(expression: Expression, kind: Type, strict: bool = True) -> Expression:
@@ -114,13 +113,17 @@ def _folded(function: Function, built: Call) -> Literal | None:
 def _constant(value: object, kind: Type | None, depth: int) -> Expression:
     if depth > MAX_NESTING:
         raise PlanError(f"a value may nest {MAX_NESTING} levels deep at most")
+    built: Expression
     if isinstance(value, list | tuple):
         item = kind.item if isinstance(kind, t.List) else None
-        return call("list_of", *(_constant(each, item, depth + 1) for each in value))
-    if not isinstance(value, Mapping):
-        return scalar_literal(value)
-    if isinstance(kind, t.Map) or not value or not all(isinstance(key, str) for key in value):
-        return call("map_of", *(_constant(each, None, depth + 1) for each in chain(*value.items())))
-    fields = kind.fields if isinstance(kind, t.Record) else t.Fields()
-    members = (_constant(each, fields.get(name), depth + 1) for name, each in value.items())
-    return call("record", *members, options=tuple(value))
+        built = call("list_of", *(_constant(each, item, depth + 1) for each in value))
+    elif not isinstance(value, Mapping):
+        built = scalar_literal(value)
+    elif isinstance(kind, t.Map) or not value or not all(isinstance(key, str) for key in value):
+        kinds = cycle((kind.key, kind.value) if isinstance(kind, t.Map) else [None])
+        built = call("map_of", *(_constant(each, next(kinds), depth + 1) for each in chain(*value.items())))
+    else:
+        fields = kind.fields if isinstance(kind, t.Record) else t.Fields()
+        members = (_constant(each, fields.get(name), depth + 1) for name, each in value.items())
+        built = call("record", *members, options=tuple(value))
+    return built if kind is None else cast(built, kind)

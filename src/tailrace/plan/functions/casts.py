@@ -90,7 +90,9 @@ def _parsed(pattern: str) -> Callable[[Site], str]:
 def _text_to_float(site: Site) -> str:
     if site.call.type == t.FLOAT32:
         return site.cast(site.cast(site[0], t.TEXT, t.FLOAT64), t.FLOAT64, t.FLOAT32)
-    return _parsed(_FLOAT_TEXT)(site)
+    number = site.share(_parsed(_FLOAT_TEXT)(site))
+    overflows = f"abs({number}) = CAST('inf' AS DOUBLE) AND NOT contains(lower({site[0]}), 'inf')"
+    return f"CASE WHEN NOT ({overflows}) THEN {number} END"
 
 
 def _text_to_bool(site: Site) -> str:
@@ -259,7 +261,14 @@ ROWS = [
         _parsed("[+-]?[0-9]+"),
         fails=f"{_OTHER_TEXT}, such as `1.0`, or too large",
     ),
-    _row("text to float", _TEXT, _FLOAT, "As `1.5`, `.5`, `1e3`, `inf` or `nan`.", _text_to_float, fails=_OTHER_TEXT),
+    _row(
+        "text to float",
+        _TEXT,
+        _FLOAT,
+        "As `1.5`, `.5`, `1e3`, `inf` or `nan`.",
+        _text_to_float,
+        fails=f"{_OTHER_TEXT}, or too large",
+    ),
     _row(
         "text to decimal",
         _TEXT,

@@ -29,7 +29,8 @@ _EXTREME = takes(t.List(SCALAR), gives=SCALAR)
 
 
 def _item_type(site: Site) -> t.Type:
-    assert isinstance(kind := site.types[0], t.List)
+    kind = site.types[0]
+    assert isinstance(kind, t.List)
     return kind.item
 
 

@@ -69,6 +69,18 @@ def common_type(a: Type, b: Type) -> Type | None:
     return None
 
 
+def storable(kind: Type) -> Type:
+    """The type with text in place of what nothing gave a type: a bare None, or the items of an empty list."""
+    match kind:
+        case t.List(item):
+            return t.List(storable(item))
+        case t.Map(key, value):
+            return t.Map(storable(key), storable(value))
+        case t.Record(fields):
+            return t.Record(Fields((name, storable(each)) for name, each in fields.items()))
+    return t.TEXT if kind == t.NULL else kind
+
+
 def unify(kinds: Sequence[Type], literals: Sequence[Literal]) -> Type | None:
     """The common type of values. A literal takes the others' type if it fits, so that no field needs a cast."""
     result: Type | None = t.NULL
