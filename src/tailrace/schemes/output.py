@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -68,6 +68,11 @@ class Output:
             keys = self.target.fields.pick(self.target.partition_by)
             groups = by_partition(upstream, keys, self.scratch or Settings().scratch)
             return [self._write_file(index, folder, _Tally(rows)) for folder, rows in groups]
+
+    def write_by_path(self, write: Callable[[str], int]) -> Part:
+        """Stage the only part of a local output with an engine's own writer, which takes a path and counts the rows."""
+        name = os.urandom(8).hex()
+        return Part(0, name, "", write(f"{self.staging}/{name}"))
 
     def keep(self, parts: Iterable[Part]) -> None:
         """Choose the files to commit. Those of any other attempt are dropped."""
