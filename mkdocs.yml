@@ -2,7 +2,7 @@ site_name: Tailrace
 site_description: Batch dataflow for Python that gives the same rows on DuckDB and on Spark
 use_directory_urls: false # so that the built site can be read from disk
 exclude_docs: "*.py"
-hooks: [docs/site.py]
+hooks: [docs/hooks.py]
 
 theme:
   name: material
@@ -42,4 +42,9 @@ validation:
   links: { anchors: warn }
 
 nav:
-  - index.md
+  - Start: [index.md, tutorial.md]
+  - Guides: [guide.md, aggregates.md, sql.md, graphs.md, bad-rows.md, testing.md, cascading.md]
+  - Data: [avro.md, sequencefile.md, outputs.md]
+  - Running: [command-line.md, seeing-flows.md, cascades.md, spark.md]
+  - Bundled jobs: [jobs/bacon.md, jobs/sealife.md, jobs/clickstream.md]
+  - Reference: [api.md, architecture.md]

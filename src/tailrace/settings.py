@@ -28,7 +28,7 @@ KEYS = {
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?) *([kmgt]?)i?b?", re.IGNORECASE)
 _SECRET_KEY = re.compile(
-    r"secret|passw(or)?d|passphrase|credential|authorization|token(?!iz|is)|(?<![a-z])(pwd|pass|sas)(?![a-z])"
+    r"secret|passw(or)?d|passphrase|credential|authorization|token(?!s|iz|is)|(?<![a-z])(pwd|pass|sas)(?![a-z])"
     r"|(access|account|api|private|encryption|signing|license|ssl|sse)[._-]?key",
     re.IGNORECASE,
 )
@@ -43,7 +43,7 @@ _TELLING_START = 8
 class SideFile(NamedTuple):
     """A file that a job's code opens by `name`, wherever that code runs."""
 
-    path: str
+    path: str  # a URI
     name: str
     archive: bool
 
@@ -110,7 +110,8 @@ class Settings(Mapping[str, str]):
         for key in ("tailrace.files", "tailrace.archives"):
             for entry in filter(None, map(str.strip, self.get(key, "").split(","))):
                 path, _, alias = entry.partition("#")
-                file = SideFile(path, alias or os.path.basename(path.rstrip("/")), key == "tailrace.archives")
+                uri = path if ":/" in path else f"file://{os.path.abspath(path)}"  # local whatever -fs says
+                file = SideFile(uri, alias or os.path.basename(path.rstrip("/")), key == "tailrace.archives")
                 if "/" in file.name or file.name in ("", ".", ".."):
                     raise UsageError(f'the side file "{entry}" needs a plain name, as in path#name')
                 if found.setdefault(file.name, file) != file:
@@ -134,8 +135,8 @@ class Settings(Mapping[str, str]):
         """Hide every secret of these settings that occurs in a text."""
         secrets = {value for key, value in self.items() if _is_secret(key, value)}
         secrets.update(found[1] or found[2] for value in self.values() for found in _SECRET_IN_VALUE.finditer(value))
-        # Python's messages quote a value with its backslashes and line breaks escaped.
-        secrets.update([repr(secret)[1:-1] for secret in secrets])
+        for secret in list(secrets):  # as Python, SQL and JSON would quote it
+            secrets.update((repr(secret)[1:-1], secret.replace("'", "''"), secret.replace('"', '\\"')))
         for secret in sorted(secrets, key=len, reverse=True):
             if len(secret) >= _SHORTEST_SECRET:
                 text = text.replace(secret, HIDDEN)

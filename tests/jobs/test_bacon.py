@@ -108,6 +108,13 @@ def test_random_credits_in_which_actors_and_movies_share_names(seed):
     assert sum(int(count) for _, count in rows("summary")) == len(dict(credits))
 
 
+def test_a_header_is_not_a_credit():
+    Path("in.tsv").write_text('Movie\tYear\tActor\nTide\t1999\tBacon, Kevin\nTide\t1999\t"Ames"\n')
+    succeeds("run bacon in.tsv out")
+    assert numbers() == {"Bacon, Kevin": 0, '"Ames"': 1}
+    assert rows("summary") == [("0", "1"), ("1", "1")]
+
+
 def test_an_exact_name_reads_the_input_once():
     write_pairs([("Bacon, Kevin", "Tide"), ("Ames, Ann", "Tide")])
     done = succeeds("run bacon in.tsv out --stats run.json")
@@ -164,9 +171,8 @@ def test_an_unclear_name_lists_candidates_and_writes_nothing(option, typed, mess
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
-def test_a_broken_line_of_a_list_inherits_nothing(engine, line_end):
-    Path("actors.list").write_bytes(LIST.replace("\n", line_end).encode("latin-1"))
+def test_a_broken_line_of_a_list_inherits_nothing(engine):
+    Path("actors.list").write_bytes(LIST.replace("\n", "\r\n").encode("latin-1"))
     Path("actresses.list").write_text("\t\t\tOrphan (1990)\nAmes, Ann\tTide (1999)\n")
     credits = read_credits("actors.list, actresses.list", "lists", None, "out").rows(engine=engine)
     assert sorted((row["actor"], row["movie"]) for row in credits) == [

@@ -56,11 +56,11 @@ def message_of(error: BaseException) -> str:
 def _users_line(trace: TracebackType | None) -> str:
     import sysconfig
 
-    libraries = (_OURS, "<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")))
+    libraries = (_OURS, *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")))
     place = ""
     while trace:
         file = trace.tb_frame.f_code.co_filename
-        if not file.startswith(libraries):
+        if os.path.isabs(file) and not file.startswith(libraries):
             place = f"{os.path.basename(file)}:{trace.tb_lineno}: "
         trace = trace.tb_next
     return place

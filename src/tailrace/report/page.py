@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tailrace.run.statistics import FlowStatistics, Statistics
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_BETWEEN = "between stages: starting, kernels and committing"
 
 
 def page(
@@ -81,7 +82,7 @@ def _flow(flow: FlowStatistics) -> Iterator[Element]:
         yield table(rows)
     if flow.stages:
         yield tag("h3", "Steps")
-        yield _steps(flow.stages)
+        yield _steps(flow.stages, flow.seconds)
     if flow.counters:
         yield tag("h3", "Counters")
         yield table([{"counter": name, "count": count} for name, count in flow.counters.items()])
@@ -90,18 +91,19 @@ def _flow(flow: FlowStatistics) -> Iterator[Element]:
         yield table([{name: value for name, value in row.items() if value is not None} for row in sample])
 
 
-def _steps(stages: Sequence[StageTime]) -> Element:
+def _steps(stages: Sequence[StageTime], total: float) -> Element:
     """A loop's step has a stage or more for each round: it gets their total time, and the rows of the largest."""
     by_step: dict[str, list[StageTime]] = {}
     for stage in stages:
         by_step.setdefault(stage.name, []).append(stage)
     seconds = {name: sum(stage.seconds for stage in its) for name, its in by_step.items()}
+    by_step[_BETWEEN], seconds[_BETWEEN] = [], max(0.0, total - sum(seconds.values()))
     longest = max(seconds.values()) or 1
     return table(
         [
             {
                 "step": name,
-                "stages": len(its),
+                "stages": len(its) or None,
                 "rows": max((stage.rows for stage in its if stage.rows is not None), default=None),
                 "seconds": Decimal(f"{seconds[name]:.3f}"),
                 "": bar(seconds[name] / longest),

@@ -55,7 +55,9 @@ class Lines(Observer):
 
 @dataclass
 class _FlowState:
-    stages: list[str] = field(default_factory=list)  # a loop's stage stays open round those inside it
+    stage: str = ""
+    busy: bool = False
+    seen: set[str] = field(default_factory=set)
     fraction: float | None = None
     round: int | None = None
     started: float = field(default_factory=time.monotonic)
@@ -67,13 +69,17 @@ class Bars(Observer):
     def __init__(self, redact: Callable[[str], str]) -> None:
         self._redact = redact
         self._flows: dict[str, _FlowState] = {}
+        self._latest: str | None = None  # shown also between its stages, when a kernel may be at work
         self._closed = threading.Event()
         self._painter = threading.Thread(target=self._paint, name="tailrace progress", daemon=True)
         self._painter.start()
 
     def stage_started(self, flow: str, stage: str) -> None:
         state = self._state(flow)
-        state.stages, state.fraction = [*state.stages, stage], None
+        if stage not in state.seen:  # a loop's stages come round again, so a new one means that it is over
+            state.seen.add(stage)
+            state.round = None
+        state.stage, state.busy, self._latest = stage, True, flow
 
     def stage_advanced(self, flow: str, fraction: float) -> None:
         self._state(flow).fraction = fraction
@@ -83,9 +89,7 @@ class Bars(Observer):
 
     def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None:
         state = self._state(flow)
-        state.stages, state.fraction = state.stages[:-1], None
-        if not state.stages:
-            state.round = None
+        state.busy, state.fraction = False, None
 
     def close(self) -> None:
         self._closed.set()
@@ -101,8 +105,8 @@ class Bars(Observer):
         from rich.live import Live
 
         # Rich would send standard output to its own console, which is wrong when that output is redirected.
-        options = {"transient": True, "auto_refresh": False, "redirect_stdout": sys.stdout.isatty()}
-        with Live(console=Console(file=sys.stderr), **options) as live:  # type: ignore[arg-type]
+        console = Console(file=sys.stderr)
+        with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=sys.stdout.isatty()) as live:
             while not self._closed.is_set():
                 live.update(self._frame(), refresh=True)
                 self._closed.wait(_FRAME)
@@ -121,11 +125,11 @@ class Bars(Observer):
             expand=True,
         )
         for flow, state in list(self._flows.items()):
-            if stages := state.stages:
-                stage = stages[0] if state.round is None else f"round {state.round}: {stages[0]}"
+            if state.busy or flow == self._latest:
+                stage = state.stage if state.round is None else f"round {state.round}: {state.stage}"
                 bar = ProgressBar(None if state.fraction is None else 1, state.fraction or 0)
                 elapsed = f"{time.monotonic() - state.started:.1f} s"
                 table.add_row(Text(self._redact(flow)), Text(self._redact(stage)), bar, elapsed)
         if not table.row_count:
-            table.add_row("Working", "", ProgressBar(None), "")
+            table.add_row("Starting", "", ProgressBar(None), "")
         return table

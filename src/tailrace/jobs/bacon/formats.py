@@ -23,8 +23,8 @@ def read_credits(input: str, format: Format, encoding: str | None, dir: str) -> 
 
 
 def pairs(input: str, encoding: str) -> tr.Pipe:
-    """A line for each credit: actor TAB movie."""
-    scheme = tr.Delimited({"actor": str, "movie": str}, sep="\t", header=False, quote=None, encoding=encoding)
+    """A line for each credit: actor TAB movie. A header that spells those two names is not a credit."""
+    scheme = tr.Delimited({"actor": str, "movie": str}, sep="\t", quote=None, encoding=encoding)
     return tr.read(input, scheme)
 
 

@@ -44,15 +44,13 @@ def on_page_markdown(markdown, page, config, files):
 
 
 def _reference():
-    from tailrace import testing
-    from tailrace.dsl.grouping import GroupBy
-
-    named = [getattr(tailrace, name) for name in tailrace.__all__]
-    namespaces = [type(getattr(col("x"), name)) for name in ("str", "bytes", "dt", "list", "map")]
+    # Users meet these classes, though they never import them.
+    met = [type(getattr(col("x"), name)) for name in ("str", "bytes", "dt", "list", "map")]
+    paths = [f"{module}.{name}" for name, module in tailrace._HOMES.items()]
+    paths += ["dsl.grouping.Grouped", *(f"{kind.__module__}.{kind.__name__}" for kind in met), "testing"]
     entries = {title: [] for title in SECTIONS}
-    for thing in dict.fromkeys([*named, GroupBy, *namespaces, testing]):
-        path = f"{thing.__module__}.{thing.__name__}" if hasattr(thing, "__module__") else thing.__name__
-        title = next(title for title, homes in SECTIONS.items() if path.removeprefix("tailrace.").startswith(homes))
-        entries[title].append(f"::: {path}\n\n")
+    for path in dict.fromkeys(path.removeprefix("tailrace.") for path in paths):
+        title = next(title for title, homes in SECTIONS.items() if path.startswith(homes))
+        entries[title].append(f"::: tailrace.{path}\n\n")
     sections = (f"## {title}\n\n{''.join(lines)}" for title, lines in entries.items() if lines)
     return "# API reference\n\nImport these with `import tailrace as tr`.\n\n" + "".join(sections)
