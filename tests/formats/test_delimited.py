@@ -6,7 +6,7 @@ import pytest
 
 import tailrace as tr
 from tailrace.plan.declared import as_fields
-from tailrace.schemes.delimited import cells
+from tailrace.schemes.delimited import cells, sniffing
 from tailrace.schemes.text import blocks, samples
 from tests.formats.helpers import clean, fields, save, scan, written
 
@@ -90,7 +90,7 @@ def test_what_is_ambiguous_must_be_declared(tmp_path, content, message, scheme, 
 @pytest.fixture
 def small_samples(monkeypatch):
     monkeypatch.setattr(samples, "SAMPLE_BYTES", 100)
-    monkeypatch.setattr(blocks, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(sniffing, "SAMPLE_BYTES", 100)
 
 
 @pytest.mark.usefixtures("small_samples")
@@ -142,6 +142,11 @@ def test_one_column_is_not_split_at_another_separator(tmp_path, name, value):
 
 def test_in_one_column_a_blank_line_is_a_null(tmp_path):
     assert clean(save(tmp_path / "a.csv", "n\r\n1\r\n\r\n2\r\n")) == [(1,), (None,), (2,)]
+
+
+def test_stripping(tmp_path):
+    path = save(tmp_path / "a.csv", 's,n\n Fog , 1\n,\nlow tide,  \n  ,2\n"",3\n')
+    assert clean(path, tr.Delimited(strip=True)) == [("Fog", 1), ("low tide", None), (None, 2), ("", 3)]
 
 
 def test_names_of_columns(tmp_path):

@@ -176,6 +176,25 @@ def test_the_kernel_reads_what_numpy_reads(tmp_path, monkeypatch):
         assert results[0] == results[1], seed
 
 
+def test_small_files_read_together_as_they_do_apart(tmp_path):
+    starts = ["a,b\n"] * 9 + ["", "\ufeff", "\ufeffa,b\r\n", "b,a\n", "title\na,b\n", "\na,b\n", '"a","b"\r']
+    pieces = ["1,2\n"] * 12 + ['"x\n",y\r', "3,4", "\n", '5,"open\n', 'shut",6\n', '6" ,"open\n', "\ufeff7,8\n"]
+    for seed in range(ROUNDS * 2):
+        chance = random.Random(seed)
+        usual = chance.choice(starts)
+        texts = [
+            chance.choice([usual] * 30 + starts) + "".join(chance.choices(pieces, k=chance.randrange(3)))
+            for _ in range(3)
+        ]
+        paths = [save(tmp_path / str(number), text) for number, text in enumerate(texts)]
+        delimited = tr.Delimited(["a", "b"], sep=",", header=chance.choice([None, False]))
+        for scheme in (delimited, tr.TextLine("line")):
+            apart = [scan(path, scheme) for path in paths]
+            assert scan(paths, scheme) == tuple(
+                [item for part in parts for item in part] for parts in zip(*apart, strict=True)
+            ), (seed, texts)
+
+
 def test_lines_are_the_same_however_they_are_split(tmp_path, small_pieces):
     for seed in range(ROUNDS):
         chance = random.Random(seed)

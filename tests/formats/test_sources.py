@@ -9,6 +9,8 @@ import pytest
 
 import tailrace as tr
 from tailrace.schemes.source import Source
+from tailrace.schemes.text import blocks, writing
+from tailrace.storage import compression
 from tailrace.storage.files import absolute, using_default_file_system
 from tailrace.storage.partitions import folder_name, partition_of
 from tests.formats.helpers import clean, fields, save, scan, tuples
@@ -108,6 +110,17 @@ def test_compressed_files_may_be_joined_but_not_cut(tmp_path, suffix, compress):
     for length in {*range(1, len(whole))} - {len(compress(b"one\n"))}:
         with pytest.raises(tr.SourceError, match=r"a\.txt"):
             scan(save(path, whole[:length]), LINES)
+
+
+@pytest.mark.parametrize(("suffix", "decompress"), [("gz", gzip.decompress), ("bz2", bz2.decompress)])
+@pytest.mark.parametrize("rows", [0, 30_000])
+def test_compressed_output_of_no_piece_or_many(tmp_path, monkeypatch, suffix, decompress, rows):
+    monkeypatch.setattr(compression, "_PIECE_BYTES", 1000)
+    monkeypatch.setattr(writing, "_SLICE_BYTES", 10_000)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 1000)
+    lines, path = [str(number) for number in range(rows)], tmp_path / f"a.txt.{suffix}"
+    tr.Flow("write", tr.table({"line": lines}, {"line": str}).write(path)).run()
+    assert decompress(path.read_bytes()).decode().splitlines() == [line for (line,) in clean(path, LINES)] == lines
 
 
 def test_a_damaged_zip_is_named(tmp_path):

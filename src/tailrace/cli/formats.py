@@ -32,6 +32,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--format", choices=FORMATS, help="by default, the extension says")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether the first row is names")
     group.add_argument("--skip", type=int, metavar="LINES", help="lines above the header")
+    group.add_argument("--strip", action="store_const", const=True, help="drop padding and empty rows")
     for name, (placeholder, meaning) in _TEXT_OPTIONS.items():
         group.add_argument(f"--{name.replace('_', '-')}", metavar=placeholder, help=meaning)
 
@@ -42,7 +43,9 @@ def reading_scheme(path: str, options: argparse.Namespace) -> Scheme | None:
     from tailrace.storage.listing import list_files, split_paths
 
     given = {
-        name: value for name in (*_TEXT_OPTIONS, "header", "skip") if (value := getattr(options, name)) is not None
+        name: value
+        for name in (*_TEXT_OPTIONS, "header", "skip", "strip")
+        if (value := getattr(options, name)) is not None
     }
     if not given and not options.format:
         return None

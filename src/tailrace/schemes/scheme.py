@@ -81,6 +81,10 @@ class Scheme(ABC):
         `SourceError`, or `OSError` or an Arrow error, to which the caller adds the file's name.
         """
 
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
+        """One file in memory with the rows of several small ones, which is quicker to read, if there can be one."""
+        return None
+
     def for_writing(self, fields: Fields) -> Scheme:
         """Return the scheme that writes these fields and reads them back, or raise `PlanError` if it cannot."""
         return self.replace(fields=self.declared_as(fields))

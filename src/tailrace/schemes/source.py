@@ -112,21 +112,42 @@ class Source:
 
     def read(self, share: Share, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
         """Yield the rows of a share in order, and the records that cannot be read."""
-        items = (item for split in share.splits for item in self._read_split(share.scheme, split, columns))
-        return _joined(items) if len(share.splits) > 1 else items
+        if len(share.splits) == 1:
+            return self._read_splits(share.scheme, share.splits, columns)
+        runs = groupby(share.splits, lambda split: self._likeness(split, columns))
+        return _joined(item for _, run in runs for item in self._read_splits(share.scheme, list(run), columns))
 
-    def _read_split(self, scheme: Scheme, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
+    def _likeness(self, split: Split, columns: Sequence[str]) -> object:
+        """Equal for whole small files that can be read as one."""
+        is_small = split.size == split.file.size <= _COST_OF_OPENING
+        return split.file.partition if is_small and self.path_field not in columns else object()
+
+    def _read_splits(
+        self, scheme: Scheme, splits: Sequence[Split], columns: Sequence[str]
+    ) -> Iterator[pa.RecordBatch | BadLine]:
+        stored = [name for name in columns if name in (scheme.fields or ()) and name not in self.partition_fields]
+        if len(splits) > 1 and (merged := scheme.merged([split.file for split in splits], stored)):
+            items = list(scheme.read(Split(merged), stored))
+            if not any(isinstance(item, BadLine) for item in items):  # a bad line must know its own file
+                yield from self._completed(items, splits[0].file, columns, stored)
+                return
+        for split in splits:
+            with reading(split.file.name):
+                yield from self._completed(scheme.read(split, stored), split.file, columns, stored)
+
+    def _completed(
+        self, items: Iterable[pa.RecordBatch | BadLine], file: File, columns: Sequence[str], stored: Sequence[str]
+    ) -> Iterator[pa.RecordBatch | BadLine]:
+        """Add the fields that come from the file's path."""
         import pyarrow as pa
 
-        stored = [name for name in columns if name in (scheme.fields or ()) and name not in self.partition_fields]
-        constants = {name: self._values_from_paths([split.file], name)[0] for name in columns if name not in stored}
-        with reading(split.file.name):
-            for item in scheme.read(split, stored):
-                if isinstance(item, BadLine) or (item.num_rows and not constants):
-                    yield item
-                elif rows := item.num_rows:
-                    arrays = [pa.repeat(constants[name], rows) if name in constants else item[name] for name in columns]
-                    yield make_batch(arrays, columns, rows)
+        constants = {name: self._values_from_paths([file], name)[0] for name in columns if name not in stored}
+        for item in items:
+            if isinstance(item, BadLine) or (item.num_rows and not constants):
+                yield item
+            elif rows := item.num_rows:
+                arrays = [pa.repeat(constants[name], rows) if name in constants else item[name] for name in columns]
+                yield make_batch(arrays, columns, rows)
 
     def _values_from_paths(self, files: Sequence[File], name: str) -> pa.Array:
         from tailrace.schemes.text.arrays import text_array

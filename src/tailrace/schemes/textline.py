@@ -11,6 +11,7 @@ from tailrace.plan.types import INT64, TEXT, Fields
 from tailrace.schemes.scheme import Scheme, Split
 from tailrace.schemes.text.base import UTF8, TextScheme, require_flat
 from tailrace.storage.compression import suffix_of
+from tailrace.storage.files import File
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -54,6 +55,9 @@ class TextLine(TextScheme):
         from tailrace.schemes.text.lines import read_lines
 
         return read_lines(split, self.encoding, self.fields.pick(columns))
+
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
+        return None if INT64 in self.fields.pick(columns).values() else super().merged(files, columns)
 
     def for_writing(self, fields: Fields) -> Scheme:
         require_flat(self._written(fields), "TextLine")

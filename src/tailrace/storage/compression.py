@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import bz2
 import os
+from collections import deque
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, listing
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     import pyarrow as pa
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
+_LEVELS = {"gzip": 4, "zstd": 1}  # higher ones take far longer to save a little
+_PIECE_BYTES = 2 << 20
 
 
 def codec_of(name: str) -> str | None:
@@ -44,4 +51,44 @@ def compressing(stream: pa.NativeFile, name: str) -> pa.NativeFile:
     import pyarrow as pa
 
     codec = codec_of(name)
-    return pa.CompressedOutputStream(stream, codec) if codec else stream
+    return pa.PythonFile(_Compressor(stream, codec), mode="w") if codec else stream
+
+
+class _Compressor:
+    """Compresses pieces apart, several at once. Each of these formats allows a file of such pieces end to end."""
+
+    def __init__(self, stream: pa.NativeFile, codec: str) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        import pyarrow as pa
+
+        self._stream, self._threads, self.closed = stream, pa.cpu_count(), False
+        self._compress = bz2.compress if codec == "bz2" else partial(_compress, codec)
+        self._pool = ThreadPoolExecutor(self._threads, "tailrace-compress")
+        self._waiting: deque[Future[bytes]] = deque()
+        self._piece = bytearray()
+
+    def write(self, data: bytes) -> None:
+        if len(self._piece) >= _PIECE_BYTES:
+            self._pass_on(self._threads)
+        self._piece += memoryview(data)
+
+    def flush(self) -> None: ...
+
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            with self._stream, self._pool:
+                self._pass_on(0)
+
+    def _pass_on(self, left_waiting: int) -> None:
+        self._waiting.append(self._pool.submit(self._compress, self._piece))
+        self._piece = bytearray()
+        while len(self._waiting) > left_waiting:
+            self._stream.write(self._waiting.popleft().result())
+
+
+def _compress(codec: str, data: bytearray) -> pa.Buffer:
+    import pyarrow as pa
+
+    return pa.Codec(codec, _LEVELS[codec]).compress(data)

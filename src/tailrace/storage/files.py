@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from getpass import getuser
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
@@ -126,6 +126,22 @@ class File:
     def stream(self) -> pa.NativeFile:
         """Open its contents, decompressed, to read from the start."""
         return decompressing(self.open(), self.name)
+
+
+@dataclass(frozen=True)
+class HeldFile(File):
+    """A file whose contents are in memory."""
+
+    contents: bytes = field(default=b"", repr=False)
+
+    @classmethod
+    def of(cls, contents: bytes) -> HeldFile:
+        return cls("(memory)", len(contents), 0, contents=contents)
+
+    def open(self) -> pa.NativeFile:
+        import pyarrow as pa
+
+        return pa.BufferReader(self.contents)
 
 
 def open_path(path: str) -> pa.NativeFile:

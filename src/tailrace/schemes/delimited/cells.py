@@ -183,7 +183,7 @@ def find_records(block: Block, syntax: Syntax, *, more: bool) -> tuple[Records |
     """A block's records and, if `more` text may follow, the record that the block leaves open."""
     quoted = _Quoted(_NONE, _NONE, len(block.data))
     if syntax.quote and syntax.quote in block.data:
-        quoted = _paired_quotes(block.data, syntax, more) or _scanned_quotes(block.data, syntax, more)
+        quoted = paired_quotes(block.data, syntax, more) or _scanned_quotes(block.data, syntax, more)
     data, rest = block.data[: quoted.complete], block.data[quoted.complete :]
     pending = Block(rest, block.offset + len(data)) if rest else None
     if not data:
@@ -231,7 +231,7 @@ class _Quoted:
     complete: int  # where the last whole record ends
 
 
-def _paired_quotes(data: bytes, syntax: Syntax, more: bool) -> _Quoted | None:
+def paired_quotes(data: bytes, syntax: Syntax, more: bool) -> _Quoted | None:
     """Take quotes to open and close by turns, if each is then where such a quote may be."""
     if len(syntax.sep) > 1 or (syntax.comment and syntax.comment in data):
         return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from itertools import tee
 from typing import TYPE_CHECKING
@@ -10,14 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.errors import SourceError
 from tailrace.plan import types as t
 from tailrace.plan.runtime import BadLine
-from tailrace.schemes.delimited.cells import Records, Syntax, records
+from tailrace.schemes.delimited.cells import Records, Syntax, paired_quotes, records
 from tailrace.schemes.delimited.layout import Layout, find_layout
 from tailrace.schemes.scheme import Split, make_batch
-from tailrace.schemes.text.arrays import from_numpy, where_true
+from tailrace.schemes.text.arrays import contents, from_numpy, offsets_of, text_array, text_scalar, where_true
 from tailrace.schemes.text.blocks import NOT_TEXT, Rejects
 from tailrace.schemes.text.parsing import padded_numbers, parse, shortened, with_point
+from tailrace.storage.files import HeldFile
 
 if TYPE_CHECKING:
     from tailrace.schemes.delimited.scheme import Delimited
@@ -51,11 +54,36 @@ def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Itera
         yield batch
 
 
+def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> bytes | None:
+    """Join the texts of files, if they surely have one layout and no quote can reach from one into the next."""
+    syntax, first = syntax_of(scheme), HeldFile.of(texts[0])
+    header = texts[0][: texts[0].find(b"\n") + 1] if scheme.header is not False else b""
+    bodies = [text[len(header) :] for text in texts]
+    if scheme.skip or (scheme.positions and not scheme.width and not header) or b"\r" in header[:-2]:
+        return None
+    if not all(text.startswith(header) for text in texts) or any(body.startswith(BOM_UTF8) for body in bodies):
+        return None
+    if scheme.header is not False:
+        try:
+            start = find_layout(scheme, first, records(Split(first), syntax, scheme.encoding)).start
+        except SourceError:  # reading them apart will name the file
+            return None
+        if not 0 < start <= len(header):
+            return None
+    merged = b"".join([header, *bodies])
+    if syntax.quote and syntax.quote in merged:
+        balanced = not any(text.count(syntax.quote) % 2 for text in (header, *bodies))
+        return merged if balanced and paired_quotes(merged.removeprefix(BOM_UTF8), syntax, more=False) else None
+    return merged
+
+
 def well_formed(scheme: Delimited, block: Records, layout: Layout) -> tuple[Records, dict[int, str]]:
     """The records that are rows of the right width, and what is wrong with each other one that should be."""
     wanted = block.starts >= min(max(layout.start - block.block.offset, 0), len(block.block.data))
     if scheme.comment:
         wanted &= ~block.comments()
+    if scheme.strip:
+        wanted &= block.ends - block.starts != (block.widths - 1) * len(block.syntax.sep)
     faults = {
         index: _wrong_width(scheme, block, index, layout.width)
         for index in np.flatnonzero(block.widths != layout.width).tolist()
@@ -97,6 +125,8 @@ def _convert(
     wrong: dict[int, str] = {}
     for name, texts in zip(needed, rows.columns(needed.values(), null), strict=True):
         kind = fields[name]
+        if scheme.strip:
+            texts = stripped(texts, scheme.null if needed[name][1] else "", scheme.null)
         values[name], failed = _parsed(scheme, texts, name, kind)
         wrong = {row: _wrong_value(scheme, texts[row].as_py(), name, kind) for row in failed} | wrong
         if late_quotes:
@@ -109,6 +139,17 @@ def _convert(
         kept[list(wrong)] = False
         arrays = [array.filter(from_numpy(kept)) for array in arrays]
     return make_batch(arrays, columns, len(rows.starts) - len(wrong)), wrong
+
+
+def stripped(texts: pa.Array, *nulls: str | None) -> pa.Array:
+    """Values without the spaces around them. One that only then spells a null becomes null."""
+    codes, offsets = np.frombuffer(contents(texts), np.uint8), offsets_of(texts).astype(np.intp)
+    edges = (offsets - offsets[0] - back for back in (0, 1))
+    if not len(codes) or not any((codes.take(edge, mode="clip") == ord(" ")).any() for edge in edges):
+        return texts
+    bare = pc.ascii_trim(texts, " ")
+    absent = pc.and_(pc.is_in(bare, text_array(nulls)), pc.not_equal(bare, texts))
+    return pc.if_else(absent, text_scalar(None), bare)
 
 
 def _parsed(scheme: Delimited, texts: pa.Array, name: str, kind: t.Type) -> tuple[pa.Array, list[int]]:

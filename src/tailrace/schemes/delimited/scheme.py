@@ -41,6 +41,7 @@ class Delimited(TextScheme):
         encoding: The file's encoding, by Python's name for it.
         comment: Lines that start with this are skipped.
         skip: The number of lines, such as a title's, before the header or the first row.
+        strip: Whether reading removes the spaces around values, and skips rows that are only separators.
         date_format: A `strftime` format for the dates and timestamps, or a format for each field by name.
         decimal: The decimal mark, `.` or `,`.
         positions: The column of each field, from 0, to read a few of many by position.
@@ -59,6 +60,7 @@ class Delimited(TextScheme):
         encoding: str = UTF8,
         comment: str | None = None,
         skip: int | None = None,
+        strip: bool = False,
         date_format: str | Mapping[str, str] | None = None,
         decimal: str | None = None,
         positions: Sequence[int] | None = None,
@@ -69,6 +71,7 @@ class Delimited(TextScheme):
         self.sep, self.header, self.quote, self.null = sep, header, quote or None, null
         self.comment, self.skip, self.decimal, self.width = comment or None, skip, decimal, width
         self.date_format = dict(date_format) if isinstance(date_format, Mapping) else date_format
+        self.strip = strip
         self.positions = None if positions is None else tuple(positions)
         super().__init__(encoding, compression)
         self.usual_sep = ","  # what the path's extension suggests
@@ -111,6 +114,11 @@ class Delimited(TextScheme):
 
         return read_split(self, split, columns)
 
+    def merged_text(self, texts: Sequence[bytes]) -> bytes | None:
+        from tailrace.schemes.delimited.reading import under_one_header
+
+        return under_one_header(self, texts)
+
     def for_writing(self, fields: Fields) -> Scheme:
         if self.positions:
             raise PlanError("Delimited cannot write with positions=; select the fields in the order wanted")
@@ -119,6 +127,7 @@ class Delimited(TextScheme):
             sep=self.sep or self.usual_sep,
             header=self.header is not False,
             skip=0,
+            strip=False,
             decimal=self.decimal or ".",
         )
         if self.quote == AUTO:

@@ -27,7 +27,7 @@ from tailrace.schemes.delimited.layout import (
     find_layout,
     leading_rows,
 )
-from tailrace.schemes.delimited.reading import syntax_of, well_formed
+from tailrace.schemes.delimited.reading import stripped, syntax_of, well_formed
 from tailrace.schemes.delimited.scheme import AUTO, Delimited
 from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import text_array
@@ -210,7 +210,8 @@ def _sample_columns(scheme: Delimited, files: Sequence[File]) -> dict[str, pa.Ar
                 layout = find_layout(scheme, file, [found])
                 rows = well_formed(scheme, found, layout)[0]
                 for name, position in zip(pieces, layout.positions, strict=True):
-                    pieces[name].append(rows.column(position, null, keep_empty=False))
+                    texts = rows.column(position, null, keep_empty=False)
+                    pieces[name].append(stripped(texts, "", scheme.null) if scheme.strip else texts)
                     if _has_empty_text(rows, position):
                         pieces[name].append(text_array([""]))
     return {name: pa.concat_arrays(arrays) for name, arrays in pieces.items()}

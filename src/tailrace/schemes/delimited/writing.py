@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
+from functools import reduce
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, may_hold, text_array, text_scalar
+from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.writing import concatenate, first_where
 
@@ -39,10 +40,12 @@ def row_lines(scheme: Delimited, batch: pa.RecordBatch, fields: t.Fields) -> pa.
 
 
 def _joined(scheme: Delimited, cells: list[pa.Array]) -> pa.Array:
-    pieces = [piece for column in cells for piece in (column, text_scalar(scheme.sep))]
-    return pc.binary_join_element_wise(
-        *pieces[:-1], text_scalar("\n"), text_scalar(""), null_handling="replace", null_replacement=scheme.null or ""
-    )
+    sep, nulls = scheme.sep or "", {"null_handling": "replace", "null_replacement": scheme.null or ""}
+    if len(sep.encode()) > 1:
+        return concatenate(pc.binary_join_element_wise(*cells, text_scalar(sep), **nulls), "\n")
+    lines = pc.binary_join_element_wise(*cells, text_scalar(""), text_scalar(sep), **nulls)
+    np.frombuffer(lines.buffers()[2], np.uint8)[offsets_of(lines)[1:] - 1] = ord("\n")  # saves a second join
+    return lines
 
 
 def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> pa.Array:
@@ -54,10 +57,11 @@ def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> pa.
             f"{first_where(texts, flags)!r} in {where} would not read back with quote=None: it holds the separator "
             """or a line break, or looks like a null or a comment. Declare quote='"', or replace such values"""
         )
-    quoted = concatenate(
-        scheme.quote, pc.replace_substring(texts.filter(flags), scheme.quote, 2 * scheme.quote), scheme.quote
-    )
-    return pc.replace_with_mask(texts, flags, quoted)
+    inner = texts if flags.false_count == 0 else texts.filter(flags)
+    if may_hold(inner, scheme.quote):
+        inner = pc.replace_substring(inner, scheme.quote, 2 * scheme.quote)
+    quoted = concatenate(scheme.quote, inner, scheme.quote)
+    return quoted if flags.false_count == 0 else pc.replace_with_mask(texts, flags, quoted)
 
 
 def _ambiguous(scheme: Delimited, texts: pa.Array, leading: bool) -> pa.Array | None:
@@ -66,17 +70,12 @@ def _ambiguous(scheme: Delimited, texts: pa.Array, leading: bool) -> pa.Array | 
     first = [scheme.comment, _BYTE_ORDER_MARK] if leading else []
     (first if scheme.bare_quotes else anywhere).append(scheme.quote or "")
     last = [sep[:length] for length in range(1, len(sep))]  # with `::`, a final `:` would move the separator
-    patterns = [
-        f"{before}{_literal(text)}{after}"
-        for before, marks, after in (("", anywhere, ""), (r"\A", first, ""), ("", last, r"\z"))
+    tests = [
+        (test, text)
+        for test, marks in ((pc.match_substring, anywhere), (pc.starts_with, first), (pc.ends_with, last))
         for text in may_hold(texts, filter(None, marks))
     ]
-    flags = pc.match_substring_regex(texts, "|".join(patterns)) if patterns else None
+    flags = [test(texts, text) for test, text in tests]
     if scheme.null or (scheme.null == "" and scheme.quote):  # without quotes, empty text and null are one
-        like_null = pc.equal(texts, text_scalar(scheme.null))
-        flags = like_null if flags is None else pc.or_(flags, like_null)
-    return flags
-
-
-def _literal(text: str) -> str:
-    return re.sub(r"\W", lambda character: rf"\x{{{ord(character[0]):x}}}", text)
+        flags.append(pc.equal(texts, text_scalar(scheme.null)))
+    return reduce(pc.or_, flags) if flags else None

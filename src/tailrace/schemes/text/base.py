@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import codecs
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from tailrace.errors import OutputError, PlanError
 from tailrace.plan.types import Fields, List, Map, Record
 from tailrace.schemes.scheme import Scheme, Split, byte_ranges
 from tailrace.storage.compression import suffix_of
-from tailrace.storage.files import File
+from tailrace.storage.files import File, HeldFile, reading
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 UTF8 = "utf-8"
+_MERGED_BYTES = 512 << 10
 
 
 class TextScheme(Scheme):
@@ -33,6 +34,23 @@ class TextScheme(Scheme):
 
     def splits(self, file: File, size: int) -> list[Split]:
         return byte_ranges(file, size) if self.encoding == UTF8 else [Split(file)]
+
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
+        if self.encoding != UTF8:
+            return None
+        texts = []
+        for file in files:
+            with reading(file.name), file.stream() as stream:
+                text = stream.read(_MERGED_BYTES)
+            if len(text) == _MERGED_BYTES:
+                return None
+            texts.append(text if text.endswith(b"\n") or not text else text + b"\n")
+        merged = self.merged_text(texts)
+        return None if merged is None else HeldFile.of(merged)
+
+    def merged_text(self, texts: Sequence[bytes]) -> bytes | None:
+        """The text that has the records of all these, each of which is empty or ends with a line end."""
+        return None if any(text.startswith(codecs.BOM_UTF8) for text in texts) else b"".join(texts)
 
     def write(self, stream: pa.NativeFile, fields: Fields, batches: Iterable[pa.RecordBatch]) -> None:
         from tailrace.schemes.text.writing import encoded_batches

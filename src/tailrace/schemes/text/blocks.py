@@ -6,13 +6,15 @@ import codecs
 import re
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat, takewhile
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import SourceError
+from tailrace.kernels.threads import map_ahead
 from tailrace.plan.runtime import BadLine
 from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import Positions, between
@@ -94,13 +96,16 @@ def line_start(stream: pa.NativeFile, position: int) -> int:
 def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, size: int = 0) -> Iterator[Block]:
     """The lines that start in a split, without the file's byte order mark. Give `size` to read only a few."""
     file, step = split.file, size or BLOCK_BYTES
-    with file.stream() as stream:
+    with file.stream() as stream, ExitStack() as stack:
         offset = boundary(stream, split.start) if split.start else 0
         if file.splittable and encoding == UTF8:
             end = stream.size() if split.end is None else boundary(stream, split.end)
             pieces = _ranges(stream, offset, end, step, file)
         else:
             chunks = iter(lambda: stream.read(step), b"")
+            if not size and file.size > step:  # decompress on another thread, while this one parses
+                ahead = stack.enter_context(closing(map_ahead(stream.read, repeat(step), 1)))
+                chunks = takewhile(len, ahead)
             pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
         for data in pieces:
             mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0

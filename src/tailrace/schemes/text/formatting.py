@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import patched, text_scalar
+from tailrace.schemes.text.arrays import may_hold, patched, text_scalar
 from tailrace.schemes.text.writing import concatenate
 
 
@@ -38,6 +38,7 @@ def _formatted(moment: datetime, date_format: str) -> str:
 
 def _as_python_floats(texts: pa.Array) -> pa.Array:
     """Arrow finds the same digits as Python, but drops `.0` and turns to exponents at other sizes."""
-    texts = patched(texts, pc.match_substring_regex(texts, r"e|^-?0\.0000"), lambda text: repr(float(text)))
+    if may_hold(texts, ["e", "0.0000"]):
+        texts = patched(texts, pc.match_substring_regex(texts, r"e|^-?0\.0000"), lambda text: repr(float(text)))
     whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
     return concatenate(texts, pc.if_else(whole, text_scalar(".0"), text_scalar(""))) if whole.true_count else texts

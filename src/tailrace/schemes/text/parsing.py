@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
@@ -33,6 +32,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]+")
 _FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 _BOOLS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(["false", "f", "no", "n", "0"], "false")
 
+_ARROW_ACCEPTS = {t.INT32: ("x", "X"), t.INT64: ("x", "X"), t.DATE: ("0000-",)}  # hexadecimal; the year 0
 _SAFE_DAY = r"[12]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30))"
 _SAFE_MOMENT = _SAFE_DAY + r"[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
 _PLAIN: dict[t.Type, str] = {
@@ -50,9 +50,8 @@ def parse(texts: pa.Array, kind: t.Type, date_format: str | None = None) -> tupl
     """The values that texts spell, and the indices of those that spell none, where the result is null."""
     if kind in (t.TEXT, t.BYTES):
         return texts if kind == t.TEXT else texts.view(pa.binary()), []
-    if kind in t.INTEGERS and not may_hold(texts, "xX"):  # Arrow would take hexadecimal
-        with suppress(pa.ArrowInvalid):
-            return texts.cast(arrow_type(kind)), []
+    if not date_format and (values := _cast_directly(texts, kind)) is not None:
+        return values, []
     odd = texts.is_valid() if date_format else pc.invert(pc.match_substring_regex(texts, rf"\A(?:{_plain(kind)})\z"))
     plain = patched(texts, odd, respeller(kind, date_format))
     failed = [] if plain.null_count == texts.null_count else where_true(pc.xor(plain.is_valid(), texts.is_valid()))
@@ -82,6 +81,17 @@ def with_point(texts: pa.Array, decimal: str) -> pa.Array:
 def shortened(text: str) -> str:
     """A value as a message shows it."""
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+
+
+def _cast_directly(texts: pa.Array, kind: t.Type) -> pa.Array | None:
+    """Arrow's cast of a whole column, if it accepts nothing there that the rules refuse."""
+    if kind not in (*t.INTEGERS, t.FLOAT64, t.DATE) or may_hold(texts, _ARROW_ACCEPTS.get(kind, ())):
+        return None
+    try:
+        values = texts.cast(arrow_type(kind))
+    except pa.ArrowInvalid:
+        return None
+    return None if kind == t.FLOAT64 and pc.is_finite(values).false_count else values
 
 
 def _plain(kind: t.Type) -> str:
