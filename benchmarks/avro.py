@@ -127,9 +127,8 @@ def memory(scale):
         time_once(command("write_with_tailrace", prepared(shape, scale), small))
         time_once(command("copy_with_tailrace", large, *[small] * 4))
         for path in (small, large):
-            print(
-                f"copy {path.stat().st_size >> 20:,} MB of {shape} Avro: {time_once(command('copy_with_tailrace', copy, path))}"
-            )
+            timing = time_once(command("copy_with_tailrace", copy, path))
+            print(f"copy {path.stat().st_size >> 20:,} MB of {shape} Avro: {timing}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields
 
 VALUES = {
-    "text": ["", "a", "a\0", "é", "魚", "same first 8 a", "same first 8 b", "z" * 100],
+    "text": ["", "a", "a\0", "é", "魚", "same first 8 a", "same first 8 b", "z" * 100, "z" * 255, "y" * 300],
     "bytes": [b"", b"\0", b"\xff" * 8, b"\xff" * 9],
     "bool": [False, True],
     "int32": [-(2**31), -1, 0, 7],

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 FEWEST_ROWS = 50_000  # DuckDB is done with fewer before Numba has loaded
 
 _COLLECTS = ("collect", "collect_with_nulls")
-_MEMORY_SHARE = 0.4
+_MEMORY_SHARE = 0.3  # text is held twice over
 _BYTES_A_ROW = 64  # besides its values
 
 

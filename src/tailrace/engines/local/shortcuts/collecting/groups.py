@@ -1,6 +1,7 @@
 """Finds a table's groups and their order from its keys alone, and then makes the result a batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -33,14 +34,18 @@ class Groups:
     def __init__(self, table: pa.Table, aggregate: n.Aggregate, order: Sequence[SortKey], threads: int) -> None:
         self._schema, self._threads = arrow_schema(aggregate.fields), threads
         self._batch_rows = max(1, _BATCH_BYTES * len(table) // max(table.get_total_buffer_size(), 1))
-        self._keys = dict(
-            zip(aggregate.keys, map_ahead(_ranked, table.select(aggregate.keys).columns, threads), strict=True)
-        )
-        self._lists = {name: Lists(table, call) for name, call in aggregate.calls.items() if call.arguments}
+        with ThreadPoolExecutor(1, "tailrace-group") as pool:
+            found = pool.submit(self._find, table.select(aggregate.keys), order)
+            self._lists = {
+                name: Lists(table, call, threads) for name, call in aggregate.calls.items() if call.arguments
+            }
+            found.result()
 
+    def _find(self, keys: pa.Table, order: Sequence[SortKey]) -> None:
+        self._keys = dict(zip(keys.column_names, map_ahead(_ranked, keys.columns, self._threads), strict=True))
         self._rows, combined = _sorted([codes for codes, _ in self._keys.values()])
         starts = np.flatnonzero(np.r_[True, combined[1:] != combined[:-1]])
-        sizes = np.diff(starts, append=len(table))
+        sizes = np.diff(starts, append=len(keys))
         places = _sorted([self._sort_codes(key, starts, sizes) for key in order])[0] if order else slice(None)
         self._starts, self._sizes = starts[places], sizes[places]
 

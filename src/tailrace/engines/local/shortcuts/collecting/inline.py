@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tailrace.plan import nodes as n
@@ -83,6 +84,7 @@ def _computed(roots: Sequence[Expression], batch: pa.RecordBatch) -> list[pa.Arr
     return [array(root) for root in roots]
 
 
+@lru_cache(maxsize=256)
 def _scalar(constant: Literal) -> pa.Scalar:
     """`pa.scalar` would import pandas."""
     import numpy as np

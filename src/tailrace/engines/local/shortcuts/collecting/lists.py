@@ -8,70 +8,75 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import EngineError
-from tailrace.kernels.gathering import Texts, prefixes, sort_groups
+from tailrace.kernels.gathering import PackedTexts, prefixes, sort_groups
 from tailrace.plan.expressions import AggregateCall, Column
 from tailrace.plan.functions.aggregates import Settings
 from tailrace.schemes.binary.arrays import Array, from_numpy, to_numpy, validity
 
+_TEXTS = (pa.string(), pa.binary())
 _SMALLEST = np.iinfo(np.int64).min
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Rows of a table, also as a chunk and a place in it."""
-
-    numbers: Array
-    chunks: Array
-    places: Array
 
 
 class _Store:
     """A column from which rows can be taken in any order."""
 
-    def __init__(self, chunks: Sequence[pa.Array]) -> None:
-        self._kind = kind = chunks[0].type
-        self.present = np.concatenate([validity(c) for c in chunks]) if any(c.null_count for c in chunks) else None
-        self._members = [_Store(member) for member in zip(*map(_members, chunks), strict=True)]
-        self._texts = Texts(chunks) if kind in (pa.string(), pa.binary()) else None
-        self._values = None if self._members or self._texts else pa.concat_arrays(chunks)
+    def __init__(self, chunks: Sequence[pa.Array], threads: int) -> None:
+        texts: list[Sequence[pa.Array]] = []
+        self._shape = _shape_of(chunks, texts)
+        self._texts = PackedTexts(texts, threads) if texts else None
+        self.present = self._shape.present
 
-    def take(self, rows: _Rows) -> pa.Array:
-        if self._values is not None:
-            return self._values.take(from_numpy(rows.numbers))
-        present = None if self.present is None else from_numpy(self.present[rows.numbers]).buffers()[1]
-        buffers = self._texts.take(rows.chunks, rows.places) if self._texts else ()
-        members = [member.take(rows) for member in self._members] or None
-        return pa.Array.from_buffers(self._kind, len(rows.numbers), [present, *buffers], children=members)
+    def take(self, rows: Array) -> pa.Array:
+        return self._shape.take(rows, iter(self._texts.take(rows) if self._texts else ()))
 
-    def rough_order(self, rows: _Rows) -> Array:
-        """Numbers that never contradict the values' order, but may tie where the values do not."""
-        if self._members:
-            return self._members[0].rough_order(rows)
-        if self._texts:
-            numbers = prefixes(*self._texts.take(rows.chunks, rows.places))
-        elif pa.types.is_decimal(self._kind):
-            numbers = np.zeros(len(rows.numbers), np.int64)
-        else:
-            numbers = _as_integers(self.take(rows))
-        return numbers if self.present is None else np.where(self.present[rows.numbers], numbers, _SMALLEST)
+
+@dataclass(frozen=True)
+class _Shape:
+    """All of a column but its text."""
+
+    kind: pa.DataType
+    present: Array | None
+    members: list["_Shape"]
+    values: pa.Array | None  # of fixed width
+
+    def take(self, rows: Array, texts: Iterator[tuple[pa.Buffer, pa.Buffer]]) -> pa.Array:
+        if self.values is not None:
+            return self.values.take(from_numpy(rows))
+        present = None if self.present is None else from_numpy(self.present[rows]).buffers()[1]
+        members = [member.take(rows, texts) for member in self.members]
+        buffers = [present] if members else [present, *next(texts)]
+        return pa.Array.from_buffers(self.kind, len(rows), buffers, children=members or None)
+
+
+def _shape_of(chunks: Sequence[pa.Array], texts: list[Sequence[pa.Array]]) -> _Shape:
+    """Appends the column's text and bytes to `texts`."""
+    kind = chunks[0].type
+    present = np.concatenate([validity(c) for c in chunks]) if any(c.null_count for c in chunks) else None
+    if kind in _TEXTS:
+        texts.append(chunks)
+        return _Shape(kind, present, [], None)
+    if pa.types.is_struct(kind):
+        members = zip(*(chunk.flatten() for chunk in chunks), strict=True)
+        return _Shape(kind, present, [_shape_of(member, texts) for member in members], None)
+    return _Shape(kind, present, [], pa.concat_arrays(chunks))
 
 
 class Lists:
-    def __init__(self, table: pa.Table, call: AggregateCall) -> None:
-        [settings], batches = call.options, table.to_batches()
+    def __init__(self, table: pa.Table, call: AggregateCall, threads: int) -> None:
+        [settings] = call.options
         assert isinstance(settings, Settings)
-        names = [argument.name for argument in call.arguments if isinstance(argument, Column)]
-        self._value, *keys = (_Store([batch[name] for batch in batches]) for name in names)
-        self._order = list(zip(keys, settings.descending, strict=True))
-        self._skips_nulls = call.function == "collect" and self._value.present is not None
-        sizes = [len(batch) for batch in batches]
-        self._chunk_starts = np.cumsum([0, *sizes])
-        self._chunk_of = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+        value, *keys = (table[part.name].chunks for part in call.arguments if isinstance(part, Column))
+        self._value = _Store(value, threads)
+        self._order = [(_Store(key, threads), flag) for key, flag in zip(keys, settings.descending, strict=True)]
+        self._kept = self._value.present if call.function == "collect" else None
+        self._rough = np.concatenate([_rough_order(chunk) for chunk in (keys[0] if keys else value)])
+        if keys and settings.descending[0]:
+            np.invert(self._rough, out=self._rough)
 
     def take(self, rows: Array, offsets: Array) -> pa.Array:
         """A list for the rows between each offset and the next."""
-        if self._skips_nulls and self._value.present is not None:
-            kept = self._value.present[rows]
+        if self._kept is not None:
+            kept = self._kept[rows]
             rows, offsets = rows[kept], np.r_[0, np.cumsum(kept)][offsets]
         try:
             values = self._sorted(rows.copy(), offsets)
@@ -83,11 +88,9 @@ class Lists:
 
     def _sorted(self, rows: Array, offsets: Array) -> pa.Array:
         """A kernel sorts by one number a row, which mostly settles it. Arrow sorts the rows that still tie."""
-        first, descending = self._order[0] if self._order else (self._value, False)
-        rough = first.rough_order(self._located(rows))
-        rough = ~rough if descending else rough
+        rough = self._rough.take(rows)
         sort_groups(rough, rows, offsets)
-        values = self._value.take(self._located(rows))
+        values = self._value.take(rows)
 
         starts_run = np.r_[True, rough[1:] != rough[:-1], True][: len(rows) + 1]
         starts_run[offsets] = True
@@ -95,18 +98,21 @@ class Lists:
         if not len(tied):
             return values
         keys = [(from_numpy(np.cumsum(starts_run)[tied]), False)]
-        keys += [(store.take(self._located(rows[tied])), descending) for store, descending in self._order]
+        keys += [(store.take(rows[tied]), descending) for store, descending in self._order]
         places = np.arange(len(rows))
         places[tied] = tied[_sort_indices([*keys, (values.take(from_numpy(tied)), False)])]
         return values.take(from_numpy(places))
 
-    def _located(self, rows: Array) -> _Rows:
-        chunks = self._chunk_of.take(rows).astype(np.int64)
-        return _Rows(rows, chunks, rows - self._chunk_starts.take(chunks))
 
-
-def _members(values: pa.Array) -> list[pa.Array]:
-    return values.flatten() if pa.types.is_struct(values.type) else []
+def _rough_order(values: pa.Array) -> Array:
+    """Numbers that never contradict the values' order, but may tie where the values do not."""
+    if pa.types.is_struct(values.type):
+        numbers = _rough_order(values.field(0))
+    elif pa.types.is_decimal(values.type):
+        numbers = np.zeros(len(values), np.int64)
+    else:
+        numbers = prefixes(values) if values.type in _TEXTS else _as_integers(values)
+    return np.where(validity(values), numbers, _SMALLEST) if values.null_count else numbers
 
 
 def _sort_indices(keys: Sequence[tuple[pa.Array, bool]]) -> Array:
