@@ -80,6 +80,21 @@ def test_a_sort_holds_through_a_checkpoint_without_its_keys(engine):
     assert [row["n"] * 37 % 101 for row in tr.read("out.parquet").rows()] == [100, 99, 98, 97, 96]
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda rows: rows.join(numbers(1, 2, 3), on="n", how="semi"),
+        lambda rows: rows.assign(total=col("n").sum().over()),
+        lambda rows: rows.map(dict, rows.fields).checkpoint("earlier"),
+        lambda rows: rows.assign(twice=tr.list_of(col("n"), col("n"))).explode("twice"),
+    ],
+)
+def test_a_checkpoint_changes_no_order(step):
+    rows = step(numbers(2, 3, 1).sort(col("n").desc()))
+    tr.Flow("f", rows.checkpoint("mid").limit(2).write("out.parquet")).run()
+    assert tr.read("out.parquet").rows() == rows.limit(2).rows()
+
+
 def test_a_trap_on_both_sides_keeps_the_rows_of_both():
     plant("in.csv", 1, "x", 0)
     saved = tr.read("in.csv", NUMBERS, trap="bad.jsonl").checkpoint("mid").map(failing_while("broken"), {"n": int})

@@ -211,6 +211,13 @@ def test_a_file_that_appears_during_the_run_is_not_replaced(tmp_path):
     assert tree(tmp_path) == {"out.parquet": b"mine"}
 
 
+def test_a_private_output_is_staged_in_private(tmp_path):
+    put(str(tmp_path / "out.parquet"), OLD)
+    os.chmod(tmp_path / "out.parquet", 0o600)
+    with Transaction([], Settings()) as transaction:
+        assert os.stat(stage(transaction, str(tmp_path / "out.parquet"), NEW).staging).st_mode & 0o077 == 0
+
+
 def test_ctrl_c_during_the_commit_waits_for_it(tmp_path, monkeypatch):
     def interrupted(original, *arguments):
         monkeypatch.undo()

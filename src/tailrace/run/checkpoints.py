@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 Write = tuple[n.Node, Target]
 
 _POSITION, _PART = "_tailrace_position", "_tailrace_part"
-_KEEP_ORDER = (n.Project, n.Filter, n.Check, n.Explode, n.Limit, n.Transform, n.Cache, n.Checkpoint)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +103,20 @@ def _reading(node: n.Node, target: Target) -> n.Node:
 
 
 def _is_ordered(node: n.Node) -> bool:
-    while isinstance(node, _KEEP_ORDER):
+    while _keeps_order(node):
         node = node.input
     return isinstance(node, n.Sort)
+
+
+def _keeps_order(node: n.Node) -> bool:
+    match node:
+        case n.Join():
+            return node.how in ("semi", "anti")
+        case n.Transform():
+            return node.keys is None
+        case n.Routine():  # one that only appends a field, as numbering the rows does
+            return len(node.inputs) == 1 and list(node.fields)[:-1] == list(node.input.fields)
+    return isinstance(node, n.Project | n.Filter | n.Check | n.Explode | n.Window | n.Limit | n.Cache | n.Checkpoint)
 
 
 class _Numbered(Scheme):

@@ -88,7 +88,7 @@ class Output:
             self.target.scheme.write(stream, self.target.stored_fields, batches)
         return Part(index, name, partition, batches.rows)
 
-    def _files_to_commit(self) -> list[Part]:
+    def files_to_commit(self) -> list[Part]:
         """The parts that have rows, in order, or else one without, from which a reader learns the fields."""
         filled = sorted((part for part in self.kept if part.rows), key=lambda part: part.index)
         if filled or self.target.is_trap:
@@ -137,7 +137,7 @@ class Transaction:
         """Prepare every output, and then put each in place. Ctrl-C waits for the second half."""
         # Traps go first, so that a new sink vouches for them. Appends go last, since a rerun would repeat them.
         staged = sorted(self._staged, key=lambda pair: (not pair[0].target.is_trap, pair[1].mode == "append"))
-        traps = tuple(to.place.path for output, to in staged if output.target.is_trap and output._files_to_commit())
+        traps = tuple(to.place.path for output, to in staged if output.target.is_trap and output.files_to_commit())
         steps = []
         for output, destination in staged:
             with _writing(destination.label):
@@ -153,7 +153,7 @@ class Transaction:
 
     def _prepare(self, output: Output, destination: Destination, traps: tuple[str, ...]) -> Publish:
         target, folder = output.target, destination.staging.folder
-        parts = output._files_to_commit()
+        parts = output.files_to_commit()
         if not parts:
             return destination.prepare_removal()
         types = {key: str(target.fields[key]) for key in target.partition_by}

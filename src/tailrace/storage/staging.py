@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import takewhile
@@ -38,6 +39,8 @@ class Staging:
                     (home / leftover.base_name).remove_folder()
             undo.callback(self.folder.remove_folder)
             self.folder.make_folder()
+            if output.is_local and output.exists():
+                _keep_as_private(self.folder, output)
             self._undo = undo.pop_all()
 
     def close(self) -> None:
@@ -86,6 +89,14 @@ def exchange(first: Place, second: Place) -> None:
     rename = ctypes.CDLL(None, use_errno=True).renameat2
     if rename(_CURRENT_FOLDER, os.fsencode(first.path), _CURRENT_FOLDER, os.fsencode(second.path), _EXCHANGE):
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), second.path)
+
+
+def _keep_as_private(folder: Place, output: Place) -> None:
+    """Those who may not read an output may not read its next rows either."""
+    mode = os.stat(output.path).st_mode
+    closed = (0 if mode & stat.S_IRGRP else stat.S_IRWXG) | (0 if mode & stat.S_IROTH else stat.S_IRWXO)
+    with suppress(PermissionError):  # a file system without permissions
+        os.chmod(folder.path, stat.S_IMODE(os.stat(folder.path).st_mode) & ~closed)
 
 
 def _home_of(output: Place, single_file: bool) -> Place:
