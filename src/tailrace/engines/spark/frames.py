@@ -48,4 +48,6 @@ def table_of(batches: Iterable[pa.RecordBatch], fields: Fields) -> pa.Table:
 def frame_of(spark: SparkSession, table: pa.Table, fields: Fields) -> DataFrame:
     schema = view_schema(fields)
     renamed = pa.Table.from_batches([to_view(batch, schema) for batch in table.to_batches()], schema)
+    if not renamed.num_rows:  # PySpark needs a chunk in a column of records
+        renamed = schema.empty_table()
     return spark.createDataFrame(renamed, spark_schema(schema))
