@@ -44,8 +44,14 @@ def _run(site: Site, regex: Regex, use: Callable[[str, str], str], captured: Col
 
 def _check(call: Call) -> Regex:
     regex = parse(call.options[0])
-    if Anchor("boundary") in walk(regex.root):
+    anchors = ",".join(node.kind for node in walk(regex.root) if isinstance(node, Anchor))
+    if "boundary" in anchors.split(","):
         MarkedRe2().write(regex.root)
+        if re.search("line|ascii|boundary.*start|end.*boundary", anchors):  # these would trip over the marks
+            raise PlanError(
+                rf'in the regex "{regex.source}", \b must come after any ^ and before any $, and cannot go with (?m). '
+                "With (?a), which keeps to ASCII letters, it can go anywhere"
+            )
     return regex
 
 

@@ -1,0 +1,120 @@
+"""Where we promise Python's meaning, Python is the judge."""
+
+import datetime as dt
+import math
+import operator
+import random
+import sys
+from itertools import product
+from zoneinfo import ZoneInfo
+
+from tailrace import col
+from tailrace.plan.regex.characters import WHITESPACE
+from tailrace.plan.types import FLOAT64, INT64
+from tests.expressions.awkward import MOMENTS, VALUES
+from tests.expressions.running import Fails, evaluate
+
+a, b = col("a"), col("b")
+OPERATORS = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
+
+
+def or_none(function, *arguments):
+    try:
+        return function(*arguments)
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def values_of(results):
+    return [[None if isinstance(value, Fails) else value for value in values] for values in results]
+
+
+def test_integer_operators(engine):
+    pairs = list(product(VALUES[INT64], repeat=2))
+    exact = [[or_none(apply, *pair) for pair in pairs] for apply in OPERATORS]
+    expected = [[n if n is not None and -(2**63) <= n < 2**63 else None for n in numbers] for numbers in exact]
+    assert values_of(evaluate(engine, [apply(a, b) for apply in OPERATORS], {"a": int, "b": int}, pairs)) == expected
+
+
+def test_float_operators(engine):
+    pairs = list(product([x for x in VALUES[FLOAT64] if x == 0 or 1e-9 < abs(x) < 1e9], repeat=2))
+    expected = [[or_none(apply, *pair) for pair in pairs] for apply in OPERATORS]
+    assert (
+        values_of(evaluate(engine, [apply(a, b) for apply in OPERATORS], {"a": float, "b": float}, pairs)) == expected
+    )
+
+
+def test_transcendental_functions_are_within_the_tolerance(engine):
+    generator = random.Random(1)
+    numbers = [generator.uniform(0.01, 20) for _ in range(500)]
+    functions = [math.exp, math.log, math.sin, lambda x: x**1.7]
+    results = evaluate(engine, [a.exp(), a.log(), a.sin(), a**1.7], {"a": float}, [(x,) for x in numbers])
+    for function, values in zip(functions, results, strict=True):
+        assert all(math.isclose(value, function(x), rel_tol=1e-14) for x, value in zip(numbers, values, strict=True))
+
+
+def test_floats_as_text_and_back(engine):
+    generator = random.Random(2)
+    numbers = [generator.uniform(-10, 10) * 10.0 ** generator.randint(-12, 17) for _ in range(3000)]
+    numbers += [round(x, 3) for x in numbers[:500]]
+    texts, back = evaluate(engine, [a.cast(str), a.cast(str).cast(float)], {"a": float}, [(x,) for x in numbers])
+    assert texts == list(map(repr, numbers))
+    assert back == numbers
+
+
+def test_slices(engine):
+    rows = list(product(["", "a😀cd"], range(-6, 7), range(6)))
+    texts, lists = evaluate(
+        engine,
+        [a.str.slice(b, col("c")), a.str.extract_all(".").list.slice(b, col("c"))],
+        {"a": str, "b": int, "c": int},
+        rows,
+    )
+    assert texts == [text[start:][:length] for text, start, length in rows]
+    assert lists == list(map(list, texts))
+
+
+def test_letter_case(engine):
+    letters = [chr(code) for code in [*range(0x530), *range(0x1E00, 0x2000), *range(0xFB00, 0xFB07)]]
+    letters = [letter for letter in letters if letter not in "İƛɤ"]  # Unicode 16 gave the last two capitals
+    lower, upper = evaluate(engine, [a.str.lower(), a.str.upper()], {"a": str}, [(letter,) for letter in letters])
+    assert lower == [letter.lower() for letter in letters]
+    assert upper == [letter.upper() for letter in letters]
+
+
+def test_whitespace():
+    assert sorted(WHITESPACE) == [each for each in map(chr, range(sys.maxunicode + 1)) if each.isspace()]
+
+
+def moments():
+    generator = random.Random(3)
+    drawn = [dt.datetime(1975, 1, 1) + dt.timedelta(seconds=generator.uniform(0, 1.5e9)) for _ in range(300)]
+    return drawn + MOMENTS[2:-1]
+
+
+def test_time_formats(engine):
+    readable = ["%Y-%m-%d %H:%M:%S.%f", "%a, %d %b %y %I:%M %p", "%A %B %d, %Y", "%Y%j", "%Y%m%dT%H%M%S 'at' %%"]
+    formats = [*readable, "%G-W%V-%u"]
+    exprs = [
+        *(a.dt.strftime(each) for each in formats),
+        *(a.dt.strftime(each).str.to_datetime(each) for each in readable),
+    ]
+    assert evaluate(engine, exprs, {"a": dt.datetime}, [(moment,) for moment in moments()]) == [
+        *([moment.strftime(each) for moment in moments()] for each in formats),
+        *([dt.datetime.strptime(moment.strftime(each), each) for moment in moments()] for each in readable),
+    ]
+
+
+def test_time_zones(engine):
+    changes = [dt.datetime(2024, 3, 31), dt.datetime(2024, 10, 27), dt.datetime(2024, 4, 7), dt.datetime(2024, 10, 6)]
+    clocks = moments() + [day + dt.timedelta(minutes=15 * step) for day in changes for step in range(16)]
+    names = ["Europe/Paris", "Australia/Lord_Howe"]
+    exprs = [expr for name in names for expr in (a.dt.from_zone(name), a.cast("instant").dt.to_zone(name))]
+    assert evaluate(engine, exprs, {"a": dt.datetime}, [(clock,) for clock in clocks]) == [
+        column
+        for zone in map(ZoneInfo, names)
+        for column in (
+            [clock.replace(tzinfo=zone).astimezone(dt.UTC) for clock in clocks],
+            [clock.replace(tzinfo=dt.UTC).astimezone(zone).replace(tzinfo=None) for clock in clocks],
+        )
+    ]

@@ -1,0 +1,159 @@
+"""Regexes mean on both engines what they mean in Python, or are refused."""
+
+import os
+import random
+import re
+
+import pytest
+
+import tailrace as tr
+from tailrace import col
+from tailrace.plan.regex import only_within_pieces
+from tailrace.plan.types import TEXT, Fields
+from tests.expressions.running import Fails, evaluate
+
+s = col("s").str
+ATOMS = [
+    *"abé_ ,.",
+    r"\w",
+    r"\W",
+    r"\d",
+    r"\s",
+    r"\S",
+    "[ab]",
+    "[^a]",
+    r"[^\W\d]",
+    r"[\W_]",
+    "(?i:É)",
+    r"(?a:\w)",
+    "(?s:.)",
+]
+ANCHORS = [r"\b", r"\b", r"(?a:\b)", "^", r"\Z", "(?m:^)", "(?m:$)"]
+PATTERNS = int(os.environ.get("TAILRACE_RANDOM_REGEXES", 25))
+
+
+def random_regex(generator, depth=0):
+    pieces = []
+    for _ in range(generator.randint(1, 3)):
+        chance = generator.random()
+        if chance < 0.15:
+            pieces.append(generator.choice(ANCHORS))
+            continue
+        piece = generator.choice(ATOMS)
+        if chance > 0.7 and depth < 2:
+            piece = f"({'|'.join(random_regex(generator, depth + 1) for _ in range(generator.randint(1, 2)))})"
+        pieces.append(piece + generator.choice(["", "", "", "+", "*", "?", "+?", "{1,2}"]))
+    return "".join(pieces)
+
+
+def pythons_pieces(regex, text, limit=None):
+    matches = list(re.finditer(regex, text))[: limit and limit - 1]
+    starts, ends = [0, *(match.end() for match in matches)], [*(match.start() for match in matches), None]
+    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
+
+
+def uses_of(regex):
+    """Each function with this regex, and the same in Python."""
+
+    def groups(text):
+        return (match := re.search(regex, text)) and (list(match.groups()) or [match[0]])
+
+    return [
+        (s.contains(regex), lambda text: bool(re.search(regex, text))),
+        (s.fullmatch(regex), lambda text: bool(re.fullmatch(regex, text))),
+        (s.groups(regex, strict=False), groups),
+        (s.extract_all(regex), lambda text: [match[0] for match in re.finditer(regex, text)]),
+        (s.replace(regex, r"<\g<0>>"), lambda text: re.sub(regex, r"<\g<0>>", text)),
+        (s.replace(regex, "$", all=False), lambda text: re.sub(regex, "$", text, count=1)),
+        (s.split(regex), lambda text: pythons_pieces(regex, text)),
+        (s.split(regex, limit=2), lambda text: pythons_pieces(regex, text, 2)),
+    ]
+
+
+def is_accepted(expr):
+    try:
+        expr.bind(Fields({"s": TEXT}))
+    except tr.PlanError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize("seed", range(0, PATTERNS, 25))
+def test_random_regexes_match_as_in_python(engine, seed):
+    generator = random.Random(seed)
+    texts = ["", *("".join(generator.choices("aabbéÉ_ ,1٣\n\x1f", k=generator.randint(1, 7))) for _ in range(60))]
+    regexes = [random_regex(generator) for _ in range(25)]
+    cases = [(regex, *use) for regex in regexes for use in generator.sample(uses_of(regex), 4) if is_accepted(use[0])]
+    assert len(cases) > 40
+    results = evaluate(engine, [expr for _, expr, _ in cases], {"s": str}, [(text,) for text in texts])
+    wrong = [
+        (regex, text, value, python(text))
+        for (regex, _, python), values in zip(cases, results, strict=True)
+        for text, value in zip(texts, values, strict=True)
+        if value != python(text)
+    ]
+    assert wrong == []
+
+
+def test_a_log_line_gives_more_than_nine_groups(engine):
+    regex = r'(\d+)\.(\d+)\.(\d+)\.(\d+) \[(\d+)/(\w+)/(\d+)\] "(?P<method>\w+) (\S+)" (\d+)(?: (\d*))?'
+    lines = ['1.2.3.4 [01/Sep/2007] "GET /é" 200 ', '1.2.3.4 [01/Sep/2007] "GET /" 200', "junk"]
+    exprs = [s.groups(regex), s.extract(regex, "method"), s.extract(regex, 11, strict=False)]
+    groups, method, last = evaluate(engine, exprs, {"s": str}, [(line,) for line in lines])
+    failure = Fails(f'"junk" does not match the regex "{regex}"')
+    assert groups == [*(list(re.match(regex, line).groups()) for line in lines[:2]), failure]
+    assert method == ["GET", "GET", failure]
+    assert last == ["", None, None]
+
+
+def test_a_compiled_regex_keeps_its_flags():
+    assert s.contains(re.compile("^ b # the second line", re.I | re.M | re.X)).evaluate(s="a\nB") is True
+
+
+@pytest.mark.parametrize(
+    ("expr", "message"),
+    [
+        (s.contains("a(?=b)"), "lookahead"),
+        (s.contains("(?<!a)b"), "lookbehind"),
+        (s.contains(r"(a)\1"), "backreferences"),
+        (s.contains("a++"), "possessive"),
+        (s.contains("(?>a)"), "atomic"),
+        (s.contains("(?<n>a)"), "not valid"),
+        (s.contains("(a"), "missing \\)"),
+        (s.contains("[[:alpha:]]"), "POSIX"),
+        (s.contains(r"\p{Cyrilic}"), 'Did you mean "Cyrillic"'),
+        (s.contains(r"a\B"), r"\\B"),
+        (s.contains(r"(?m)^a\b"), r"With \(\?a\)"),
+        (s.contains("(a*)*"), "repeats a part that can match empty"),
+        (s.contains("(a{100}){11}"), "1000 at most"),
+        (s.contains("(" * 60 + "a" + ")" * 60), "50 levels"),
+        (s.contains("(" * 5000 + "a" + ")" * 5000), "50 levels"),
+        (s.replace("a*", "-"), "can match empty"),
+        (s.split(r"\d*"), "can match empty"),
+        (s.extract_all("a?"), "can match empty"),
+        (s.replace("(a)", r"\2"), "has no group 2"),
+        (s.replace("a", r"\q"), "bad escape"),
+        (s.extract("(a)", "name"), "has no group 'name'"),
+        (s.split(",", limit=0), "from 1 to 1000"),
+    ],
+)
+def test_what_an_engine_cannot_do_alike_is_refused(expr, message):
+    with pytest.raises(tr.PlanError, match=rf"test_regexes.py:\d+: select: .*{message}"):
+        tr.table([{"s": "a"}]).select(x=expr)
+
+
+@pytest.mark.parametrize(
+    ("regex", "within"),
+    [
+        (r"[\p{L}\p{M}\p{N}]+", True),
+        (r"\S+", True),
+        (r"\w+'s", True),
+        ("a.b", False),
+        ("^a", False),
+        (r"a\b", False),
+        (r"\W", False),
+        ("[^,]+", False),
+    ],
+)
+def test_regexes_that_stay_within_pieces(regex, within):
+    assert only_within_pieces(regex, " \t\n") is within
