@@ -4,6 +4,7 @@ from collections import Counter
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
@@ -187,3 +188,14 @@ def test_a_filter_on_partitions_skips_their_files(sales, engine, tmp_path):
     result = tr.Flow("read", wanted.write(tmp_path / "out.csv")).run(engine)
     assert list(result.read.values()) == [2]
     assert (tmp_path / "out.csv").read_text() == "item,n\ny,3\n"
+
+
+@pytest.mark.parametrize("names", [["n", "x", "t"], ["n", "N", 'a "b".c']], ids=["plain names", "odd names"])
+def test_parquet_keeps_names_order_and_nan(engine, tmp_path, names):
+    rows = [(n, float("nan") if n == 7 else n / 2, str(n)) for n in range(300)]
+    sink = tr.table(rows, names).sort(col("n").desc()).write(tmp_path / "out.parquet")
+    tr.Flow("write", sink).run(engine)
+    written = pq.read_table(tmp_path / "out.parquet")
+    assert written.schema.names == names
+    assert written["n"].to_pylist() == list(range(299, -1, -1))
+    assert tuples(sink.read().filter(col(names[1]) > 1000).select("n"), engine) == [(7,)]

@@ -27,3 +27,17 @@ def give_back(database: duckdb.DuckDBPyConnection, leftovers: list[str]) -> None
             _idle.append(database)
             return
     database.close()
+
+
+def register(cursor: duckdb.DuckDBPyConnection, name: str, stream: object, about_rows: int | None) -> None:
+    """Name an Arrow stream for one query.
+
+    DuckDB takes every stream for one row, and would build a join's hash table on the larger side. A branch that seems
+    to have `about_rows`, and gives none, is the one way to tell it better.
+    """
+    if not about_rows:
+        cursor.register(name, stream)
+        return
+    columns = cursor.register(f"{name}_stream", stream).table(f"{name}_stream").columns
+    nothing = f"SELECT NULL AS {columns[0]} FROM (FROM range({about_rows}) LIMIT (SELECT CAST(random() * 0 AS INT)))"
+    cursor.execute(f"CREATE TEMP VIEW {name} AS FROM {name}_stream UNION ALL BY NAME {nothing}")

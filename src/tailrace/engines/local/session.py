@@ -5,30 +5,32 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import count
 from typing import cast
 
 import duckdb
 import pyarrow as pa
 
-from tailrace.engines.local.database import borrow, give_back
+from tailrace.engines.local.database import borrow, give_back, register
 from tailrace.engines.local.failures import translate
-from tailrace.engines.local.parquet import native_scan
+from tailrace.engines.local.parquet import native_scan, native_write
 from tailrace.engines.local.scanning import ScanStream
 from tailrace.engines.local.shortcuts import SHORTCUTS
 from tailrace.engines.local.streams import Allowance, Feed, GeneratedStream, HeldStream, Stream
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.sql.dialect import DUCKDB
-from tailrace.errors import EngineError, UsageError
+from tailrace.errors import EngineError, OutputError, UsageError
 from tailrace.plan.arrow import arrow_schema, conform, fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.output import Output
+from tailrace.schemes.scheme import gathered
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
 from tailrace.storage.scratch import ScratchFolder
 
-_BATCH_ROWS = 1 << 16
+_FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 16, 8 << 20
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
 _BYTES_A_VALUE = 16
 _PROGRESS_SECONDS = 0.2
@@ -65,7 +67,7 @@ class LocalSession(Session):
             view = View(self._name(), fields, cheap=True, size=size)
             select, self._native_rows[view] = native
             self._native_paths += [file.path for file in files]
-            with self._cursor() as cursor:
+            with self._cursor(Query(select, fields, ())) as cursor:
                 cursor.execute(f"CREATE VIEW {view.name} AS {select}")
             return view
         view = View(self._name(), fields, size=size)
@@ -119,7 +121,9 @@ class LocalSession(Session):
 
     def write(self, query: Query, output: Output) -> int:
         wanted = output.target.parts or 1
-        if wanted == 1:
+        if wanted == 1 and (copy := native_write(query, output)):
+            parts = [output.write_by_path(partial(self._copy, query, copy))]
+        elif wanted == 1:
             parts = output.write_part(0, self.batches(query))
         else:
             held = HeldStream(query.fields, self.batches(query), self._allowance, self._scratch.path)
@@ -172,12 +176,24 @@ class LocalSession(Session):
     def _hold(self, fields: Fields, batches: Iterable[pa.RecordBatch]) -> View:
         return self.attach(HeldStream(fields, batches, self._allowance, self._context.settings.scratch))
 
+    def _copy(self, query: Query, statement: str, path: str) -> int:
+        with self._cursor(query) as cursor:
+            try:
+                [(rows,)] = cursor.execute(statement, [path]).fetchall()
+            except duckdb.IOException as error:
+                if path in str(error):
+                    raise OutputError(f"cannot {self._stage}: {str(error).rpartition(': ')[2]}") from error
+                raise
+        return int(rows)
+
     def _results(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
         if self._is_copy_of_stream(query):
             yield from (batch.select(query.copied) for batch in self._streams[query.views[0]].batches())
         else:
             with self._cursor(query) as cursor:
-                yield from cursor.sql(query.sql).to_arrow_reader(_BATCH_ROWS)
+                # DuckDB sizes batches in rows, which may be wide.
+                small = cursor.sql(query.sql).to_arrow_reader(_FETCHED_ROWS)
+                yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES))
 
     def _is_copy_of_stream(self, query: Query) -> bool:
         return query.copied is not None and query.views[0] in self._streams
@@ -187,19 +203,19 @@ class LocalSession(Session):
             self._context.observer.stage_advanced(self._context.name, fraction)
 
     @contextmanager
-    def _cursor(self, query: Query | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _cursor(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
         """A connection of its own for each query, since one may stream into another."""
         cursor = self._database.cursor()
         self._cursors.add(cursor)
-        feeds = {view.name: Feed(self._streams[view]) for view in query.views if view in self._streams} if query else {}
+        feeds = {view: Feed(self._streams[view]) for view in query.views if view in self._streams}
         try:
-            keep_order = query is not None and (query.row_wise or query.ordered)
             cursor.execute(
-                f"SET preserve_insertion_order = {keep_order}; SET streaming_buffer_size = '32MB'; "
-                "SET enable_progress_bar_print = false; SET TimeZone = 'UTC'"
+                f"SET SESSION preserve_insertion_order = {query.row_wise or query.ordered}; "
+                "SET streaming_buffer_size = '32MB'; SET enable_progress_bar_print = false; SET TimeZone = 'UTC'"
             )
-            for name, feed in feeds.items():
-                cursor.register(name, feed)
+            for view, feed in feeds.items():
+                rows = view.rows or (view.size or 0) // (_BYTES_A_VALUE * 2)
+                register(cursor, view.name, feed, rows if len(query.views) > 1 else None)
             with self._reporting_progress(cursor, knowable=not feeds):
                 yield cursor
         except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
