@@ -39,12 +39,10 @@ class Components(Algorithm):
             merged = _downward(_follow(_follow(edges, roots, "src"), roots, "dst")).distinct()
             edges = work.renew(edges, merged) if merges else work.keep(merged)
             merges.append(roots)
-        final = merges.pop()
-        for earlier in reversed(merges):
-            final = work.renew(final, _follow(earlier, final, "root").union(final))
-            work.release(earlier)
         vertices = graph.vertices.select("vertex", component=col("vertex"))
-        return graph.result(_follow(vertices, final, "component"), "component")
+        for roots in merges:
+            vertices = _follow(vertices, roots, "component")
+        return graph.result(vertices, "component")
 
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
         from tailrace.kernels.traversal import roots

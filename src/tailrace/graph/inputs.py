@@ -16,7 +16,8 @@ from tailrace.dsl.sources import table
 from tailrace.errors import PlanError
 from tailrace.graph.shape import Family
 from tailrace.plan import types as t
-from tailrace.plan.nodes import Check
+from tailrace.plan.nodes import Check, Table
+from tailrace.plan.steps import building
 from tailrace.plan.types import Type
 
 Id: TypeAlias = int | str
@@ -114,7 +115,8 @@ def _as_pipe(family: Family, argument: str, given: Vertices) -> Pipe:
 
     from tailrace.schemes.text.arrays import text_array
 
-    return table(pa.table({"id": text_array(cast(list[str], ids))}))  # rows of Python values would import pandas
+    with building(argument) as step:  # not tr.table, which imports pandas
+        return Pipe(Table(step, (), pa.table({"id": text_array(cast(list[str], ids))})))
 
 
 def _ids(family: Family, argument: str, given: Id | Iterable[Id]) -> list[Id]:

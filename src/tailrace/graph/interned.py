@@ -65,7 +65,7 @@ class InternedFamily:
     def finish(self) -> bool:
         """Join up the pieces, and say whether kernels can take them: they do not check for overflow."""
         self.columns = {name: np.concatenate(self._pieces.pop(name)) for name in list(self._pieces)}
-        if not self._edges:
+        if not 0 < self._edges < 2**31:
             return False
         if self._family.bipartite:
             self.columns["dst"] += len(self._sides[0])
@@ -110,7 +110,9 @@ class InternedFamily:
         return ranks
 
     def _side_numbers(self, codes: Int32s | None) -> NDArray[np.int8]:
-        return ((np.arange(self.size) if codes is None else codes) >= len(self._sides[0])).view(np.int8)
+        if codes is None:
+            return np.repeat(np.array([0, 1], np.int8), [len(side) for side in self._sides])
+        return (codes >= len(self._sides[0])).view(np.int8)
 
 
 def _narrow(values: NDArray[Any]) -> NDArray[Any]:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import InternedFamily
 
 SMALL_GRAPH = 100_000  # rows on which DuckDB is done before Numba would have loaded
-_READ_AHEAD_BYTES = 256 << 20
+_READ_AHEAD_BYTES = 64 << 20  # enough while Numba loads; with more, the readers would crowd out the interning
 
 
 class Loaded:

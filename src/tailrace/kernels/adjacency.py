@@ -2,18 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial, reduce
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tailrace.kernels.compiling import helper, kernel
-from tailrace.kernels.edges import Edges, totals
+from tailrace.kernels.edges import Edges, occurrences
 from tailrace.kernels.interning import Int32s, Int64s
-from tailrace.kernels.memory import load64, prefetch
+from tailrace.kernels.memory import load64
 
 T = TypeVar("T")
 
 AHEAD = 96  # how far past a link kernels look, to prefetch; whole links, whatever their width
+_BLOCK = 512
+_SAMPLED = 997  # one edge in this many shows how to share the work
 
 
 class Adjacency(NamedTuple):
@@ -28,36 +33,38 @@ class Adjacency(NamedTuple):
 
     def ranges(self, count: int) -> list[tuple[int, int]]:
         """Cut the vertices into ranges with about as many links each."""
-        return _ranges(self.offsets, count)
+        shares = np.arange(count) * (self.offsets[-1] // count)
+        return _ranges(np.searchsorted(self.offsets, shares), len(self.offsets) - 1, count)
 
 
 def adjacency(size: int, edges: Edges, heading: str, threads: int) -> Adjacency:
     """Give each vertex a link for each edge that may be followed from it; see `Edges.turns`."""
     words = np.empty(0, np.int32) if edges.weights is None else edges.weights.view(np.int32)
     width = 1 if edges.weights is None else 1 + edges.weights.itemsize // 4
-    turns, offsets = edges.turns(heading), np.zeros(size + 1, np.int64)
-    for counts in in_parallel(totals, [(size, turn.tails, None) for turn in turns], threads):
-        offsets[1:] += counts
-    offsets *= width
+    turns = edges.turns(heading)
+    degrees = reduce(np.add, in_parallel(occurrences, [(size, turn.tails) for turn in turns], threads))
+    # Each vertex's start is at first one place late. There it serves as its cursor, and ends as the next one's start.
+    offsets = np.zeros(size + 2, np.int64)
+    np.multiply(degrees, width, out=offsets[2:], dtype=np.int64)
     np.cumsum(offsets, out=offsets)
-    links, cursors = np.zeros(offsets[-1] + AHEAD, np.int32), offsets.copy()
-
-    def fill(first: int, last: int) -> None:
-        for turn in turns:
-            _fill(turn.tails, turn.heads, words, width, first, last, cursors, links)
-
-    in_parallel(fill, _ranges(offsets, threads), threads)
-    return Adjacency(offsets, links, width)
+    links = np.zeros(offsets[-1] + AHEAD, np.int32)
+    for turn in turns:
+        fill = partial(_fill, turn.tails, turn.heads, words, width, offsets[1:], links)
+        in_parallel(fill, _ranges(np.sort(turn.tails[::_SAMPLED]), size, threads), threads)
+    return Adjacency(offsets[:-1], links, width)
 
 
 def in_parallel(work: Callable[..., T], tasks: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
+    if threads == 1:
+        return [work(*task) for task in tasks]
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda task: work(*task), tasks))
 
 
-def _ranges(offsets: Int64s, count: int) -> list[tuple[int, int]]:
-    cuts = np.searchsorted(offsets, np.arange(1, count) * (offsets[-1] // count)).tolist()
-    return [(first, last) for first, last in zip([0, *cuts], [*cuts, len(offsets) - 1], strict=True) if first < last]
+def _ranges(sample: NDArray[Any], size: int, count: int) -> list[tuple[int, int]]:
+    """Cut the vertices below `size` so that each range has as many of a sorted sample."""
+    cuts = [int(part[0]) for part in np.array_split(sample, count)[1:] if len(part)]
+    return [(first, last) for first, last in pairwise([0, *cuts, size]) if first < last]
 
 
 @helper
@@ -77,15 +84,19 @@ def real_weight(links: Int32s, link: int, width: int) -> Any:
 
 @kernel
 def _fill(
-    tails: Int32s, heads: Int32s, words: Int32s, width: int, first: int, last: int, cursors: Int64s, links: Int32s
+    tails: Int32s, heads: Int32s, words: Int32s, width: int, cursors: Int64s, links: Int32s, first: int, last: int
 ) -> None:
-    for edge in range(len(tails)):
-        if edge + 16 < len(tails) and first <= tails[edge + 16] < last:
-            prefetch(cursors, tails[edge + 16])
-        tail = tails[edge]
-        if first <= tail < last:
-            link = cursors[tail]
-            cursors[tail] = link + width
+    """Write the links of one range of vertices. Picking out its edges a block at a time needs no branch."""
+    picked = np.empty(_BLOCK, np.int64)
+    for block in range(0, len(tails), _BLOCK):
+        count = 0
+        for edge in range(block, block + _BLOCK if block + _BLOCK < len(tails) else len(tails)):
+            picked[count] = edge
+            count += (first <= tails[edge]) & (tails[edge] < last)
+        for i in range(count):
+            edge = picked[i]
+            link = cursors[tails[edge]]
+            cursors[tails[edge]] = link + width
             links[link] = heads[edge]
             if width > 1:
                 links[link + 1] = words[edge * (width - 1)]

@@ -53,12 +53,17 @@ class Edges(NamedTuple):
 def totals(size: int, codes: Int32s, weights: NDArray[Any] | None) -> NDArray[Any]:
     """For each code below `size`, how often it occurs or what it weighs: as int64 or float64."""
     if weights is None:
-        counts = np.zeros(size, np.uint32)  # half the memory stays in the cache twice as well
-        _count(read_only(codes), counts)
-        return counts.astype(np.int64)
+        return occurrences(size, codes).astype(np.int64)
     sums = np.zeros(size, np.float64 if weights.dtype == np.float64 else np.int64)
     np.add.at(sums, codes, weights.astype(sums.dtype, copy=False))
     return sums
+
+
+def occurrences(size: int, codes: Int32s) -> NDArray[np.uint32]:
+    """Unlike `np.bincount`, this copies nothing and lets other threads run."""
+    counts = np.zeros(size, np.uint32)
+    _count(read_only(codes), counts)
+    return counts
 
 
 @kernel
