@@ -55,7 +55,7 @@ def duckdb_read(path):
         "txt": f"read_csv('{path}', delim='', quote='', header=false, columns={{'line': 'VARCHAR'}})",
     }.get(Path(path).name.split(".")[1], f"'{path}'")
     maxima = ", ".join(f"max({name})" for name in fields_of(path))
-    return list(duckdb.sql(f"SELECT count(*), {maxima} FROM {rows}").fetchone())
+    return list(duckdb.sql(f"SELECT count(*), {maxima} FROM {rows}").fetchall()[0])
 
 
 def tailrace_write(source, path):
@@ -134,7 +134,7 @@ def make_inputs(folder, rows):
 
 
 def main():
-    from timing import WORK, compare, python, report
+    from timing import WORK, compare, python, report, time_once
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*")
@@ -142,7 +142,7 @@ def main():
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     folder, tools = WORK / f"formats-{options.rows}", ("tailrace", "polars", "duckdb")
-    make_inputs(folder, options.rows)
+    time_once(python(__file__, "--make", folder, options.rows))  # a child's peak memory starts from its parent's
 
     cases = [("read", kind, f"in.{kind}") for kind in KINDS]
     cases += [("read", "wide", "wide.tsv"), ("read", "small-files", "small/*.csv")]
@@ -155,7 +155,7 @@ def main():
         commands = {tool: python(__file__, "--work", tool, verb, folder / tool, *source, paths[tool]) for tool in tools}
         timings = compare(commands, options.runs)
         for tool in tools if verb == "write" else ():
-            work("polars", "read", folder / tool, paths[tool])
+            time_once(python(__file__, "--work", "polars", "read", folder / tool, paths[tool]))
         answers = {tool: (folder / tool).read_text() for tool in tools}
         if len(set(answers.values())) > 1:
             sys.exit(f"{verb} {kind}: the results differ: {answers}")
@@ -163,4 +163,10 @@ def main():
 
 
 if __name__ == "__main__":
-    work(*sys.argv[2:]) if sys.argv[1:2] == ["--work"] else main()
+    match sys.argv[1:]:
+        case ["--work", *arguments]:
+            work(*arguments)
+        case ["--make", folder, rows]:
+            make_inputs(Path(folder), int(rows))
+        case _:
+            main()

@@ -41,6 +41,13 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content, scheme):
     assert clean(path, scheme) == clean(path, scheme, size=16) == ROWS
 
 
+def test_a_title_over_two_columns(tmp_path):
+    assert clean(save(tmp_path / "a.csv", "Sales\nsite;amount\nReef;1,5\nPier;20,25\n")) == [
+        ("Reef", 1.5),
+        ("Pier", 20.25),
+    ]
+
+
 def test_european_numbers_and_dates(tmp_path):
     assert (
         clean(save(tmp_path / "a.csv", "id;name;price;day\n1;Reef;1,5;31.01.2024\n2;Pier;20,25;01.02.2024\n")) == ROWS

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from tailrace.errors import PlanError
+from tailrace.plan.declared import as_fields
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
 from tailrace.storage.files import File
@@ -45,6 +46,10 @@ class Scheme(ABC):
     """
 
     fields: Fields | None = None  # known once declared or settled
+
+    def __init_subclass__(cls) -> None:
+        if isinstance(cls.fields, dict):  # a subclass may declare them as users do: {"id": int}
+            cls.fields = as_fields(cls.fields)
 
     @property
     @abstractmethod

@@ -15,8 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.schemes.scheme import Split
-from tailrace.schemes.text.arrays import Mask, Positions, from_numpy, may_hold, slices
+from tailrace.schemes.text.arrays import Mask, Positions, may_hold, slices
 from tailrace.schemes.text.blocks import CR, LF, Block, blocks, line_start, mark_line_ends, next_starts
 
 MAX_QUOTED_BYTES = 4 << 20  # of a record that runs over several lines
@@ -158,7 +159,7 @@ class Records:
         quote = self.syntax.quote.decode()
         if not may_hold(texts, quote):
             return texts
-        return pc.if_else(from_numpy(quoted), pc.replace_substring(texts, 2 * quote, quote), texts)
+        return pc.if_else(as_arrow(quoted), pc.replace_substring(texts, 2 * quote, quote), texts)
 
     def _start_with(self, prefix: bytes, starts: Positions, ends: Positions) -> Mask:
         matches: Mask = ends - starts >= len(prefix)

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import SourceError
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
 from tailrace.plan.runtime import BadLine
 from tailrace.schemes.delimited.cells import Records, Syntax, paired_quotes, records
 from tailrace.schemes.delimited.layout import Layout, find_layout
 from tailrace.schemes.scheme import Split, make_batch
-from tailrace.schemes.text.arrays import contents, from_numpy, offsets_of, text_array, text_scalar, where_true
+from tailrace.schemes.text.arrays import contents, offsets_of, text_array, text_scalar, where_true
 from tailrace.schemes.text.blocks import NOT_TEXT, Rejects
 from tailrace.schemes.text.parsing import padded_numbers, parse, shortened, with_point
 from tailrace.storage.files import HeldFile
@@ -137,7 +138,7 @@ def _convert(
     if wrong:
         kept = np.ones(len(rows.starts), np.bool_)
         kept[list(wrong)] = False
-        arrays = [array.filter(from_numpy(kept)) for array in arrays]
+        arrays = [array.filter(as_arrow(kept)) for array in arrays]
     return make_batch(arrays, columns, len(rows.starts) - len(wrong)), wrong
 
 

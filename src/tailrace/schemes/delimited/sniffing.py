@@ -11,6 +11,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
@@ -35,8 +36,10 @@ from tailrace.schemes.text.blocks import NOT_TEXT, Block
 from tailrace.schemes.text.guessing import fits, guess_date_format, guess_type, type_of_format
 from tailrace.schemes.text.samples import MAX_COLUMNS, SAMPLE_BYTES, samples
 from tailrace.storage.files import File, reading
+from tailrace.storage.scratch import ScratchFolder
 
 _SNIFFED_BYTES = 64 << 10
+_OFFLINE = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _NUMERIC = re.compile(r"[\s.,:/+-]*\d[\d\s.,:/+-]*")
 
 
@@ -52,7 +55,8 @@ def settle_syntax(scheme: Delimited, files: Sequence[File]) -> Delimited:
         return scheme
     starts = [block for _, block in samples(files, scheme.encoding, scheme.skip or 0)]
     if scheme.sep is None:
-        scheme = scheme.replace(sep=_sniff(scheme, starts[0]).sep if starts else scheme.usual_sep)
+        as_usual = not starts or _spells_fields(scheme, starts[0])
+        scheme = scheme.replace(sep=scheme.usual_sep if as_usual else _sniff(scheme, starts[0]).sep)
     return _with_quote(scheme, starts)
 
 
@@ -81,6 +85,12 @@ def settle_fields(scheme: Delimited, files: Sequence[File]) -> Delimited:
     return _with_types(scheme, [file for file, _ in starts])
 
 
+def _spells_fields(scheme: Delimited, sample: Block) -> bool:
+    """Whether the first line is just the declared names between the usual separator, which leaves nothing to sniff."""
+    header = scheme.usual_sep.join(scheme.fields or ()).encode()
+    return sample.data.startswith((header + b"\n", header + b"\r"))
+
+
 def _records(sample: Block, syntax: Syntax) -> Records | None:
     """A sample that is a whole file has no record still open."""
     return find_records(sample, syntax, more=len(sample.data) >= SAMPLE_BYTES)[0]
@@ -104,7 +114,8 @@ def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
         return sniffed
     rows = _rows(sample, Syntax(sniffed.sep.encode(), b'"', (scheme.comment or "").encode()))
     widths, usual = [len(row.cells) for row in rows], _usual_width(rows)
-    if usual == 1 or (widths[0] == 1 and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
+    titled = bool(rows) and _has_numbers(rows[-1]) and _title_length(rows)
+    if usual == 1 or (widths[0] == 1 and not titled and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
         return _Sniffed(scheme.usual_sep, sniffed.header)  # one column, some of whose values may hold a separator
     always_spaced = sample.data.count(sniffed.sep.encode()) == sample.data.count(f"{sniffed.sep} ".encode())
     return _Sniffed(sniffed.sep + " " * always_spaced, sniffed.header)
@@ -120,9 +131,8 @@ def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed
     options |= {"nullstr": scheme.null} if scheme.null else {}
     lines = (line for line in re.split(r"[\r\n]+", text) if not (scheme.comment and line.startswith(scheme.comment)))
     query = f"SELECT Delimiter, HasHeader FROM sniff_csv(?, {', '.join(f'{name} = ?' for name in options)})"
-    settings = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=settings) as connection:
-        path = os.path.join(folder, "sample.csv")
+    with closing(ScratchFolder(tempfile.gettempdir())) as folder, duckdb.connect(config=dict(_OFFLINE)) as connection:
+        path = os.path.join(folder.path, "sample.csv")
         with open(path, "w", encoding="utf-8") as copy:
             copy.write("\n".join(lines))
         try:
@@ -170,16 +180,19 @@ def _has_index_column(rows: Sequence[Row]) -> bool:
     return [row.cells[0] for row in rows[:3]] == ["", "0", "1"][: max(2, len(rows))]
 
 
+def _has_numbers(row: Row) -> bool:
+    return any(map(_NUMERIC.fullmatch, row.cells))
+
+
 def _title_length(rows: Sequence[Row]) -> int:
     """How many rows come before the header, if they are too empty to be data and it is full of names."""
     width = _usual_width(rows[len(rows) // 2 :])
-    has_numbers = any(_NUMERIC.fullmatch(cell) for cell in rows[-1].cells)
     for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1] if width > 1 else []):
         alone = row.filled <= bool(row.cells[0].strip())
         remark = row.cells[0].startswith("#") and len(row.cells) != width
-        sparse = 2 * row.filled <= width and (len(row.cells) < width or has_numbers)
+        sparse = 2 * row.filled <= width and (len(row.cells) < width or _has_numbers(rows[-1]))
         if not (alone or remark or sparse):
-            named = all(cell.strip() for cell in row.cells[1:]) and not any(map(_NUMERIC.fullmatch, row.cells))
+            named = all(cell.strip() for cell in row.cells[1:]) and not _has_numbers(row)
             return index if named and len(row.cells) == width else 0
     return 0
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, from_numpy, may_hold, offsets_of, patched, text_array, text_scalar
+from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, patched, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.writing import concatenate
 
@@ -49,7 +50,7 @@ def _children(lists: pa.Array) -> pa.Array:
 
 def _enclosed(brackets: str, lists: pa.Array, items: pa.Array) -> pa.Array:
     offsets = offsets_of(lists) if len(lists) else np.zeros(1, np.int32)
-    joined = pc.binary_join(pa.ListArray.from_arrays(from_numpy(offsets - offsets[0]), items), text_scalar(","))
+    joined = pc.binary_join(pa.ListArray.from_arrays(as_arrow(offsets - offsets[0]), items), text_scalar(","))
     return concatenate(brackets[0], joined, brackets[1])
 
 

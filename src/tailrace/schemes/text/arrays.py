@@ -1,4 +1,4 @@
-"""Arrow arrays from plain buffers, and back. `pa.array`, `pa.scalar` and `to_numpy` would import pandas."""
+"""Arrow arrays of text from plain buffers, and back. `pa.array`, `pa.scalar` and `to_numpy` would import pandas."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tailrace.kernels.arrays import as_arrow
+
 Positions: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -19,19 +21,13 @@ def text_array(texts: Sequence[str | None]) -> pa.Array:
     encoded = [(text or "").encode(errors="backslashreplace") for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
     present = np.array([text is not None for text in texts], np.bool_)
-    buffers = [_bitmap(present), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    buffers = [as_arrow(present).buffers()[1], pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(texts), buffers)
 
 
 @lru_cache(maxsize=256)
 def text_scalar(text: str | None) -> pa.Scalar:
     return text_array([text])[0]
-
-
-def from_numpy(values: NDArray[Any], present: Mask | None = None) -> pa.Array:
-    data = _bitmap(values) if values.dtype == np.bool_ else pa.py_buffer(np.ascontiguousarray(values))
-    validity = None if present is None else _bitmap(present)
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
 def where_true(flags: pa.Array) -> Positions:
@@ -62,7 +58,7 @@ def slices(data: bytes, starts: Positions, ends: Positions, present: Mask | None
     """The text in each of some ranges of `data`, which are in order and do not overlap."""
     bounds = np.zeros(2 * len(starts) + 1, np.int32)
     bounds[1::2], bounds[2::2] = starts, ends
-    wanted = from_numpy(np.arange(1, len(bounds), 2, dtype=np.int32), present)
+    wanted = as_arrow(np.arange(1, len(bounds), 2, dtype=np.int32), present)
     return pc.take(between(data, bounds), wanted, boundscheck=False)
 
 
@@ -79,7 +75,3 @@ def may_hold(texts: pa.Array, marks: Iterable[str]) -> list[str]:
     """A quick test: no value holds any of the marks that it leaves out."""
     data = contents(texts).to_pybytes()
     return [mark for mark in marks if mark.encode()[0] in data and mark.encode() in data]
-
-
-def _bitmap(flags: Mask) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import codecs
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import chain, pairwise, repeat, takewhile
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 import pyarrow as pa
@@ -102,10 +102,8 @@ def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, 
             end = stream.size() if split.end is None else boundary(stream, split.end)
             pieces = _ranges(stream, offset, end, step, file)
         else:
-            chunks = iter(lambda: stream.read(step), b"")
-            if not size and file.size > step:  # decompress on another thread, while this one parses
-                ahead = stack.enter_context(closing(map_ahead(stream.read, repeat(step), 1)))
-                chunks = takewhile(len, ahead)
+            # Another thread decompresses a large file while this one parses it.
+            chunks = stack.enter_context(closing(_chunks(stream, step, ahead=not size and file.size > step)))
             pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
         for data in pieces:
             mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
@@ -125,6 +123,14 @@ def _ranges(stream: pa.NativeFile, start: int, end: int, size: int, file: File) 
             raise EOFError("it shrank while it was read")
         yield data
         start = stop
+
+
+def _chunks(stream: pa.NativeFile, size: int, *, ahead: bool) -> Generator[bytes, None, None]:
+    reads = map_ahead(stream.read, repeat(size), 1) if ahead else map(stream.read, repeat(size))
+    for chunk in reads:
+        if not chunk:
+            return
+        yield chunk
 
 
 def _check_length(length: int, file: File) -> None:

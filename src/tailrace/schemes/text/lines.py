@@ -9,10 +9,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import INT64, Fields
 from tailrace.schemes.scheme import Split, make_batch
-from tailrace.schemes.text.arrays import Positions, from_numpy, slices
+from tailrace.schemes.text.arrays import Positions, slices
 from tailrace.schemes.text.base import UTF8
 from tailrace.schemes.text.blocks import NOT_TEXT, Block, Rejects, blocks
 
@@ -26,9 +27,7 @@ def read_lines(split: Split, encoding: str, fields: Fields) -> Iterator[pa.Recor
         if bad := block.undecodable(starts, ends):
             yield from (rejects.line(block, starts[index], ends[index], NOT_TEXT.format(encoding)) for index in bad)
             starts, ends, offsets = (np.delete(positions, bad) for positions in (starts, ends, offsets))
-        columns = [
-            from_numpy(offsets) if kind == INT64 else slices(block.data, starts, ends) for kind in fields.values()
-        ]
+        columns = [as_arrow(offsets) if kind == INT64 else slices(block.data, starts, ends) for kind in fields.values()]
         yield make_batch(columns, list(fields), len(starts))
 
 

@@ -54,9 +54,9 @@ def parse(texts: pa.Array, kind: t.Type, date_format: str | None = None) -> tupl
         return values, []
     odd = texts.is_valid() if date_format else pc.invert(pc.match_substring_regex(texts, rf"\A(?:{_plain(kind)})\z"))
     plain = patched(texts, odd, respeller(kind, date_format))
-    failed = [] if plain.null_count == texts.null_count else where_true(pc.xor(plain.is_valid(), texts.is_valid()))
+    failed = where_true(pc.xor(plain.is_valid(), texts.is_valid())).tolist()
     wide = plain.cast(pa.float64()) if kind == t.FLOAT32 else plain  # as the engines round it
-    return wide.cast(arrow_type(kind)), list(map(int, failed))
+    return wide.cast(arrow_type(kind)), failed
 
 
 def padded_numbers(texts: pa.Array) -> list[int]:
