@@ -1,0 +1,99 @@
+"""Time users' flows that have the bundled jobs' shapes, but another regex, key or schema, beside hand-written peers.
+
+Usage: python benchmarks/lookalikes.py [CASE ...]
+"""
+
+import sys
+
+from timing import WORK, compare, python, report, time_once
+
+CAPITALISED = r"\p{Lu}\p{Ll}{2,}"
+CLICKS = {"prev": str, "curr": str, "type": str, "n": int}
+SIGHTINGS = {f"c{number}": str for number in range(49)}
+
+
+def ours(case, path):
+    import tailrace as tr
+    from tailrace import col
+
+    def table(fields):
+        return tr.read(path, tr.Delimited(fields, sep="\t", header=False, quote=None))
+
+    if case == "names":
+        names = tr.read(path, tr.TextLine()).match_rows("line", CAPITALISED, into="name")
+        return names.group_by("name").agg(n=tr.count())
+    if case == "dives":
+        dives = tr.record(id=col("c0"), site=col("c25"), species=col("c40")).collect()
+        return table(SIGHTINGS).group_by(diver=col("c14")).agg(n=tr.count(), dives=dives).sort("diver")
+    if case == "hops":
+        return tr.Graph(table(CLICKS), src="prev", dst="curr").distances("other-search")
+    graph = tr.Graph(table({"actor": str, "movie": str}), src="movie", dst="actor")
+    sizes = graph.components().group_by("component").agg(size=tr.count())
+    return sizes.group_by("size").agg(n=tr.count())
+
+
+def peer(case, path):
+    import polars as pl
+    from peers import scan_tsv
+
+    if case == "names":
+        names = pl.scan_lines(path).select(name=pl.col("line").str.extract_all(CAPITALISED))
+        return names.explode("name").drop_nulls().group_by("name").len("n").collect()
+    if case == "dives":
+        rows = scan_tsv(path, schema=dict.fromkeys(SIGHTINGS, pl.String))
+        dives = pl.struct(id="c0", site="c25", species="c40")
+        return rows.group_by(diver="c14").agg(n=pl.len(), dives=dives).sort("diver").collect()
+
+    import numpy as np
+    from scipy.sparse import csgraph, csr_array
+
+    kind = pl.Categorical(pl.Categories("id"))
+    others = {"type": pl.String, "n": pl.Int64} if case == "hops" else {}
+    edges = scan_tsv(path, schema={"a": kind, "b": kind, **others}).select("a", "b").collect()
+    ends = tuple(edges[name].to_physical().to_numpy().astype(np.int32) for name in "ab")
+    size = 1 + max(int(end.max()) for end in ends)
+    graph = csr_array((np.ones(len(edges)), ends), shape=(size, size))
+    if case == "islands":
+        sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
+        return pl.DataFrame({"size": sizes}).group_by("size").len("n")
+    ids = pl.concat([edges["a"].unique(), edges["b"].unique()]).unique()
+    hops = csgraph.dijkstra(graph, indices=ids.filter(ids == "other-search").to_physical()[0], unweighted=True)
+    found = pl.DataFrame({"id": ids.cast(pl.String), "distance": hops[ids.to_physical().to_numpy()]})
+    return found.filter(pl.col("distance").is_finite()).cast({"distance": pl.Int64})
+
+
+WORKLOADS = {"names": "text", "hops": "clickstream", "dives": "sealife", "islands": "bacon"}
+
+
+def run(tool, case, path):
+    """One measured process."""
+    if tool == "tailrace":
+        import tailrace as tr
+
+        tr.Flow(case, ours(case, path).write(WORK / "out" / "tailrace.parquet", mode="replace")).run()
+    else:
+        peer(case, path).write_parquet(WORK / "out" / "polars.parquet", compression="snappy")
+
+
+def result(tool):
+    import polars as pl
+
+    table = pl.read_parquet(WORK / "out" / f"{tool}.parquet").with_columns(pl.col(pl.UInt32).cast(pl.Int64))
+    table = table.explode("dives").unnest("dives") if "dives" in table.columns else table
+    return table.sort(pl.all())
+
+
+def main(cases):
+    from jobs import generated
+
+    for case in cases or WORKLOADS:
+        path = generated(WORKLOADS[case], 1)
+        commands = {tool: python(__file__, "--run", tool, case, path) for tool in ("tailrace", "polars")}
+        time_once(commands["tailrace"])  # compiles the kernels
+        report(case, compare(commands))
+        if not result("tailrace").equals(result("polars")):
+            sys.exit(f"{case}: the rows differ")
+
+
+if __name__ == "__main__":
+    run(*sys.argv[2:]) if sys.argv[1:2] == ["--run"] else main(sys.argv[1:])
