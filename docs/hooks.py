@@ -49,7 +49,7 @@ def _reference():
     paths = [f"{module}.{name}" for name, module in tailrace._HOMES.items()]
     paths += ["dsl.grouping.Grouped", *(f"{kind.__module__}.{kind.__name__}" for kind in met), "testing"]
     entries = {title: [] for title in SECTIONS}
-    for path in dict.fromkeys(path.removeprefix("tailrace.") for path in paths):
+    for path in sorted({path.removeprefix("tailrace.") for path in paths}, key=lambda path: path.rpartition(".")[2]):
         title = next(title for title, homes in SECTIONS.items() if path.startswith(homes))
         entries[title].append(f"::: tailrace.{path}\n\n")
     sections = (f"## {title}\n\n{''.join(lines)}" for title, lines in entries.items() if lines)

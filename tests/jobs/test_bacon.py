@@ -108,8 +108,8 @@ def test_random_credits_in_which_actors_and_movies_share_names(seed):
     assert sum(int(count) for _, count in rows("summary")) == len(dict(credits))
 
 
-def test_a_header_is_not_a_credit():
-    Path("in.tsv").write_text('Movie\tYear\tActor\nTide\t1999\tBacon, Kevin\nTide\t1999\t"Ames"\n')
+def test_pairs_as_people_save_them():
+    Path("in.tsv").write_text('Movie\tYear\tActor\nTide\t1999\tBacon, Kevin\n\t\t\n Tide \t1999\t"Ames"\n')
     succeeds("run bacon in.tsv out")
     assert numbers() == {"Bacon, Kevin": 0, '"Ames"': 1}
     assert rows("summary") == [("0", "1"), ("1", "1")]

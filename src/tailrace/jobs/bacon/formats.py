@@ -24,7 +24,7 @@ def read_credits(input: str, format: Format, encoding: str | None, dir: str) -> 
 
 def pairs(input: str, encoding: str) -> tr.Pipe:
     """A line for each credit: actor TAB movie. A header that spells those two names is not a credit."""
-    scheme = tr.Delimited({"actor": str, "movie": str}, sep="\t", quote=None, encoding=encoding)
+    scheme = tr.Delimited({"actor": str, "movie": str}, sep="\t", quote=None, strip=True, encoding=encoding)
     return tr.read(input, scheme)
 
 
@@ -52,11 +52,11 @@ def lists(input: str, encoding: str, trap: str) -> tr.Pipe:
         without_header_and_footer(lines)
         .assign(actor=actor.last_value(skip_nulls=True).over("file", order_by="offset"))
         .filter(line.str.strip() != "")
+        .assign(movie=line.str.groups(TITLE).list.get(0).or_null())
         .trap(trap)
-        .check(line.str.contains(TITLE), "the line has no title with a year")
-        .check(col("actor") != "", "the line has no actor's name above it")
-        .select("actor", movie=line.str.groups(TITLE).list.get(0))
+        .check(col("movie").is_not_null() & (col("actor") != ""), "a credit needs an actor, and a title with its year")
         .trap(None)
+        .select("actor", "movie")
     )
 
 
