@@ -6,7 +6,7 @@ from contextlib import suppress
 import duckdb
 
 _idle: list[duckdb.DuckDBPyConnection] = []
-os.register_at_fork(after_in_child=_idle.clear)
+os.register_at_fork(before=_idle.clear)  # a child has none of its threads, and would crash on closing it
 
 
 def borrow(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConnection:
