@@ -114,8 +114,6 @@ def _keeps_order(node: n.Node) -> bool:
             return node.how in ("semi", "anti")
         case n.Transform():
             return node.keys is None
-        case n.Routine():  # one that only appends a field, as numbering the rows does
-            return len(node.inputs) == 1 and list(node.fields)[:-1] == list(node.input.fields)
     return isinstance(node, n.Project | n.Filter | n.Check | n.Explode | n.Window | n.Limit | n.Cache | n.Checkpoint)
 
 
