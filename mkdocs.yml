@@ -44,7 +44,7 @@ validation:
 nav:
   - Start: [index.md, tutorial.md]
   - Guides: [guide.md, aggregates.md, sql.md, graphs.md, bad-rows.md, testing.md, cascading.md]
-  - Data: [avro.md, sequencefile.md, outputs.md]
+  - Data: [formats.md, avro.md, sequencefile.md, outputs.md, adding-a-scheme.md]
   - Running: [command-line.md, seeing-flows.md, cascades.md, spark.md]
-  - Bundled jobs: [jobs/bacon.md, jobs/sealife.md, jobs/clickstream.md]
+  - Bundled jobs: [jobs/wordcount.md, jobs/bacon.md, jobs/sealife.md, jobs/clickstream.md]
   - Reference: [api.md, architecture.md]

@@ -105,6 +105,22 @@ def test_the_page_of_a_job_that_cannot_be_built():
     assert "KeyError: 'text'" in Page(Path("run.html").read_text()).text
 
 
+@pytest.mark.parametrize(
+    ("job", "input", "shown"),
+    [
+        ("wordcount", "text/sherlock_holmes.txt", "the 5,810"),
+        ("bacon --format casts", "imdb/algs4/movies.txt.gz", "2 70,717"),
+        ("sealife", "gbif/simple-0011066-2020.zip", "NL: Vaccinium macrocarpum 1,803"),
+        ("clickstream", "clickstream/clickstream-enwiki-2018-10-abridged.tsv.gz", "Janet_Jackson"),
+    ],
+)
+def test_each_bundled_job_charts_its_results(data, job, input, shown):
+    succeeds(f"run {job} --report run.html", data / input, "out")
+    [results] = re.findall(r'<section id="results">.*?</section>', Path("run.html").read_text(), re.DOTALL)
+    assert 'class="bar"' in results
+    assert shown in Page(results).text
+
+
 def chart(rows, **options):
     report = tr.Report()
     report.chart("chart", rows, x="x", y="y", **options)

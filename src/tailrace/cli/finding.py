@@ -12,7 +12,6 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-import tailrace.jobs
 from tailrace.errors import UsageError, listing, suggestion
 from tailrace.run.job import Job
 
@@ -47,7 +46,7 @@ def find_job(wanted: str) -> AnyJob:
 
 
 def _bundled() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(tailrace.jobs.__path__)]
+    return [module.name for module in pkgutil.iter_modules(import_module("tailrace.jobs").__path__)]
 
 
 def _registered() -> EntryPoints:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -99,6 +100,8 @@ def _as_process(status: Callable[[], int]) -> NoReturn:
 
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop cleans up too
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell must not fail a run
     # Libraries make a great many objects that live to the end. Searching them for garbage, while they are
     # imported and again at exit, takes a tenth of a small job's time.
     gc.set_threshold(50_000)

@@ -6,11 +6,10 @@ import os
 import sys
 from types import TracebackType
 
-import tailrace
 from tailrace.errors import TailraceError
 from tailrace.settings import Settings
 
-_OURS = os.path.dirname(tailrace.__file__) + os.sep
+_OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class Terminal:
