@@ -6,7 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
-from tests.formats.helpers import clean, fields, save, scan
+from tailrace.plan.declared import as_fields
+from tests.formats.helpers import clean, fields, save, scan, written
 
 
 def parquet(path, columns, **options):
@@ -68,8 +69,7 @@ def test_nothing_is_lost_unasked(tmp_path, first, second, message):
 
 
 def test_damage_is_found_and_the_file_named(tmp_path):
-    tr.Flow("write", tr.table({"n": list(range(1000))}).write(tmp_path / "a.parquet")).run()
-    whole = (tmp_path / "a.parquet").read_bytes()
+    whole, _ = written(tr.Parquet(), as_fields({"n": int}), pa.table({"n": range(1000)}))
     for damaged in (b"", whole[:-1], whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
         with pytest.raises(tr.SourceError, match=r"cannot read .*b\.parquet"):
             scan(save(tmp_path / "b.parquet", damaged))

@@ -157,22 +157,50 @@ def test_any_text_reads_alike_however_it_is_split(tmp_path, small_pieces):
         assert [line.line for line in bad] == [len(f"{content[: line.offset]}x".splitlines()) for line in bad]
 
 
+KERNEL_CELLS = {
+    str: [
+        "",
+        "1",
+        "\\N",
+        "\\M",
+        "é",
+        "x" * 31,
+        "y" * 33,
+        "z" * 200,
+        '""',
+        '"\\N"',
+        '"a,\r\n""b"',
+        '"' + "q" * 70 + '"""',
+        'a"',
+    ],
+    int: ["", "0", "-7", "\\N", '"12"', '""', "9" * 18, "9" * 19, "-", "007", "1.5", " 1"],
+    float: ["", "0", "-0.0", "0.1", "1.", '"-2.675"', "123456789.12345", "0.1234567890123456789", ".5", "1e3", "1.2.3"],
+}
+
+
 def test_the_kernel_reads_what_numpy_reads(tmp_path, monkeypatch):
-    for seed in range(ROUNDS):
+    for seed in range(ROUNDS * 2):
         chance = random.Random(seed)
-        values = ["", "", "1", "\\N", "\\M", "é", "x" * 31, "y" * 33, "z" * 200][: chance.randint(1, 9)]
-        lines = [
-            ",".join(chance.choices(values, k=chance.choice([3] * 9 + [1, 4]))) for _ in range(chance.randrange(60))
-        ]
-        path = save(tmp_path / "file", "\n".join(lines))
-        fields, null = {"a": str, "b": chance.choice([str, int])}, chance.choice(["", "\\N", None])
+        kinds = chance.choices(list(KERNEL_CELLS), k=3)
+        pools = [KERNEL_CELLS[kind][: chance.randint(1, 13)] for kind in kinds]
+        widths = chance.choices([3] * 20 + [0, 2], k=chance.randrange(60))
+        line_ends = ["\n", "\r\n", "\r"][: chance.randint(1, 3)]
+        text = "".join(",".join(map(chance.choice, pools[:width])) + chance.choice(line_ends) for width in widths)
+        positions = chance.choices(range(3), k=2)
         scheme = tr.Delimited(
-            fields, sep=",", header=False, null=null, positions=chance.choices(range(3), k=2), width=3
+            {"a": kinds[positions[0]], "b": kinds[positions[1]]},
+            sep=",",
+            header=False,
+            null=chance.choice(["", "\\N", None]),
+            quote=chance.choice(['"', '"', None]),
+            positions=positions,
+            width=3,
         )
+        monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([100, 10_000]))
         results = []
         for size in (0, math.inf):
             monkeypatch.setattr(blocks, "KERNEL_BYTES", (size, size))
-            results.append(scan(path, scheme))
+            results.append(repr(scan(save(tmp_path / "file", text), scheme)))
         assert results[0] == results[1], seed
 
 

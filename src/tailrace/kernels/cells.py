@@ -1,7 +1,7 @@
-"""Finds and copies the cells of delimited text that has no quote and no CR, and that ends with an LF."""
+"""Finds the cells of delimited text in which every quote is in its proper place, and makes columns of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,48 +16,47 @@ from tailrace.kernels.memory import copy_bytes
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.int32]
 
-_LF = 10
+_LF, _CR, _MINUS, _POINT, _ZERO = b"\n\r-.0"
+_NO_QUOTE = -1
 _STRIDE = 64  # bytes compared at once
 _SHORT = 32  # a copy of this fixed length needs no branch, so short cells are copied with what follows them
+_ONE, _TOP = np.uint64(1), np.uint64(63)
+_POWERS_OF_TEN = 10.0 ** np.arange(16)
+_INTEGER_DIGITS, _FLOAT_DIGITS = 18, 15  # that always fit; such a float is one exact division
 
 
-def find_cells(data: bytes, sep: int) -> tuple[Positions, Positions]:
-    """Where each cell ends, and the index among those of each line's last cell."""
-    # Arrow's allocator reuses memory, and the pages that are not written cost nothing.
-    ends, last = (np.frombuffer(pa.allocate_buffer(4 * (len(data) + _STRIDE)), np.int32) for _ in range(2))
-    cells, lines = _find(np.frombuffer(data, np.uint8), np.uint8(sep), ends, last)
-    return ends[:cells], last[:lines]
+class Cells(NamedTuple):
+    """Some lines of a text. A line may run over line ends that are in quotes."""
+
+    codes: Bytes
+    quote: int
+    ends: Positions  # of every cell
+    first: Positions  # the index in `ends` of each line's first cell
+    starts: Positions  # of each line
 
 
-def copy_columns(
-    data: bytes, ends: Positions, first: Positions, columns: Sequence[tuple[int, bool]], null: bytes | None
-) -> list[pa.Array]:
-    """Cells as text, from the lines whose first cells are at the indices `first` of `ends`.
+def find_cells(data: bytes, sep: bytes, quote: bytes) -> Cells | None:
+    """The whole lines of a text that ends with a line end, or None if a quote is misplaced.
 
-    Each column is a distinct position in the line, and whether an empty cell is text instead of null.
+    `first` and `starts` have one more entry, for what follows the last whole line.
     """
-    rows = len(first)
-    offsets = np.empty((len(columns), rows + 1), np.int32)
-    present = np.full((len(columns), -(-rows // 8)), 0xFF, np.uint8)
-    nulls = np.zeros(len(columns), np.int64)
-    texts = pa.allocate_buffer(len(data) + _SHORT, resizable=True)
-    wanted, marker = (
-        np.array(columns, np.int64).reshape(-1, 2),
-        np.frombuffer(b"\n" if null is None else null, np.uint8),
-    )
-    _copy(
-        np.frombuffer(data, np.uint8),
-        ends,
-        first,
-        wanted,
-        marker,
-        np.frombuffer(texts, np.uint8),
-        offsets,
-        present,
-        nulls,
-    )
+    # Arrow's allocator reuses memory, and the pages that are not written cost nothing.
+    ends, first, starts = (np.frombuffer(pa.allocate_buffer(4 * (len(data) + _STRIDE)), np.int32) for _ in range(3))
+    codes, mark = np.frombuffer(data, np.uint8), quote[0] if quote and quote in data else _NO_QUOTE
+    tail = np.frombuffer(data[len(data) - len(data) % _STRIDE :].ljust(_STRIDE, b"\n"), np.uint8)
+    lines = _find(codes, tail, sep[0], mark, _CR in data, ends, first, starts)
+    return None if lines < 0 else Cells(codes, mark, ends[: first[lines]], first[: lines + 1], starts[: lines + 1])
+
+
+def text_columns(cells: Cells, columns: Sequence[tuple[int, bool]], null: bytes | None) -> list[pa.Array]:
+    """Each column is a distinct position in the line, and whether an empty cell is text instead of null."""
+    rows = len(cells.first)
+    offsets, present = np.empty((len(columns), rows + 1), np.int32), _all_present(len(columns), rows)
+    nulls, wanted = np.zeros(len(columns), np.int64), np.array(columns, np.int64).reshape(-1, 2)
+    texts = pa.allocate_buffer(len(cells.codes) + _SHORT, resizable=True)
+    _copy(*cells, wanted, _marker(null), np.frombuffer(texts, np.uint8), offsets, present, nulls)
     sizes = offsets[:, -1].tolist()
-    texts.resize(sum(sizes), shrink_to_fit=2 * sum(sizes) < len(data))
+    texts.resize(sum(sizes), shrink_to_fit=2 * sum(sizes) < len(cells.codes))
     arrays, start = [], 0
     for index, (size, null_count) in enumerate(zip(sizes, nulls.tolist(), strict=True)):
         validity = pa.py_buffer(present[index]) if null_count else None
@@ -67,28 +66,79 @@ def copy_columns(
     return arrays
 
 
+def number_column(cells: Cells, position: int, null: bytes | None, *, floats: bool) -> pa.Array | None:
+    """A column of int64 or float64, or None unless each cell is null or a short number with no padding."""
+    rows = len(cells.first)
+    values, present = np.empty(rows, np.int64), _all_present(1, rows)[0]
+    nulls = _parse(*cells, position, _marker(null), floats, values, values.view(np.float64), present)
+    if nulls < 0:
+        return None
+    buffers = [pa.py_buffer(present) if nulls else None, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.float64() if floats else pa.int64(), rows, buffers, nulls)
+
+
+def _all_present(columns: int, rows: int) -> Bytes:
+    return np.full((columns, -(-rows // 8)), 0xFF, np.uint8)
+
+
+def _marker(null: bytes | None) -> Bytes:
+    return np.frombuffer(b"\n" if null is None else null, np.uint8)  # no cell is a bare line end
+
+
 @kernel
-def _find(codes: Bytes, sep: np.uint8, ends: Positions, last: Positions) -> tuple[int, int]:
-    cells = lines = 0
-    whole = len(codes) - len(codes) % _STRIDE
-    for base in range(0, whole, _STRIDE):
-        feeds = _equal_bits(codes, base, np.uint8(_LF))
-        marks = _equal_bits(codes, base, sep) | feeds
-        while feeds:
-            last[np.uint64(lines)] = cells + _count_bits(
-                marks & ((np.uint64(1) << np.uint64(_lowest_bit(feeds))) - np.uint64(1))
-            )
+def _find(
+    codes: Bytes,
+    tail: Bytes,
+    sep: int,
+    quote: int,
+    has_returns: bool,
+    ends: Positions,
+    first: Positions,
+    starts: Positions,
+) -> int:
+    """Each mask has a bit for each byte of a stride. What one stride passes to the next is in a lowest bit."""
+    cells = lines = first[0] = starts[0] = 0
+    after_edge, after_return, after_closing, inside = _ONE, np.uint64(0), np.uint64(0), np.uint64(0)
+    for base in range(0, len(codes), _STRIDE):
+        seps, line_ends, returns, quotes = _masks(codes, tail, base, sep, quote, has_returns)
+        edges = seps | line_ends | returns | quotes
+        line_ends = line_ends & ~(returns << _ONE | after_return) | returns
+        after_return = returns >> _TOP
+        if quote != _NO_QUOTE:
+            inside = _running_parity(quotes) ^ (np.uint64(0) - (inside >> _TOP))
+            closing = quotes & ~inside
+            if quotes & inside & ~(edges << _ONE | after_edge) or (closing << _ONE | after_closing) & ~edges:
+                return -1
+            after_edge, after_closing = edges >> _TOP, closing >> _TOP
+            seps, line_ends = seps & ~inside, line_ends & ~inside
+        marks = seps | line_ends
+        while line_ends:
+            following = base + _lowest_bit(line_ends) + 1
+            if has_returns and following < len(codes) and codes[following - 1] == _CR and codes[following] == _LF:
+                following += 1
             lines += 1
-            feeds &= feeds - np.uint64(1)
+            starts[np.uint64(lines)] = following
+            first[np.uint64(lines)] = cells + _count_bits(marks & (line_ends ^ (line_ends - _ONE)))
+            line_ends &= line_ends - _ONE
         cells += _note_bits(marks, base, ends, cells)
-    for position in range(whole, len(codes)):
-        if codes[position] == _LF:
-            last[lines] = cells
-            lines += 1
-        if codes[position] == _LF or codes[position] == sep:
-            ends[cells] = position
-            cells += 1
-    return cells, lines
+    return lines
+
+
+@helper
+def _masks(codes: Bytes, tail: Bytes, base: int, sep: int, quote: int, has_returns: bool) -> tuple[Any, Any, Any, Any]:
+    source, start, real = codes, base, ~np.uint64(0)
+    if base + _STRIDE > len(codes):
+        source, start, real = tail, 0, (_ONE << np.uint64(len(codes) - base)) - _ONE
+    returns = _equal_bits(source, start, _CR) if has_returns else np.uint64(0)
+    quotes = _equal_bits(source, start, quote) if quote != _NO_QUOTE else np.uint64(0)
+    return _equal_bits(source, start, sep), _equal_bits(source, start, _LF) & real, returns, quotes
+
+
+@helper
+def _running_parity(bits: np.uint64) -> np.uint64:
+    for step in range(6):
+        bits ^= bits << (_ONE << np.uint64(step))
+    return bits
 
 
 @helper
@@ -98,15 +148,34 @@ def _note_bits(bits: np.uint64, base: int, places: Positions, start: int) -> int
     for group in range(start, start + count, 6):
         for index in range(6):
             places[np.uint64(group + index)] = base + _lowest_bit(bits)
-            bits &= bits - np.uint64(1)
+            bits &= bits - _ONE
     return int(count)
+
+
+@helper
+def _cell(
+    codes: Bytes, quote: int, ends: Positions, cell: int, line_start: int, position: int, null: Bytes
+) -> tuple[int, int, bool]:
+    """Where a cell's value starts, its length, which is -1 for the null marker, and whether it is in quotes."""
+    start = ends[np.uint64(cell - 1)] + 1 if position else line_start
+    length = ends[np.uint64(cell)] - start
+    if quote != _NO_QUOTE and codes[np.uint64(start)] == quote:
+        return start + 1, length - 2, True
+    if length != len(null):
+        return start, length, False
+    index = 0
+    while index < length and codes[start + index] == null[index]:
+        index += 1
+    return start, -1 if index == length else length, False
 
 
 @kernel
 def _copy(
     codes: Bytes,
+    quote: int,
     ends: Positions,
     first: Positions,
+    starts: Positions,
     columns: NDArray[np.int64],
     null: Bytes,
     texts: Bytes,
@@ -119,27 +188,81 @@ def _copy(
         position, keep_empty, column_start = columns[column, 0], columns[column, 1], filled
         offsets[column, 0] = 0
         for row in range(len(first)):
-            cell = first[row] + position
-            start = ends[np.uint64(cell - 1)] + 1 if cell else 0
-            length = ends[np.uint64(cell)] - start
-            if (length == len(null) and _starts_with(codes, start, null)) or not (length or keep_empty):
+            start, length, quoted = _cell(codes, quote, ends, first[row] + position, starts[row], position, null)
+            if length < 0 or not (length or keep_empty):
                 present[column, row >> 3] ^= 1 << (row & 7)
                 nulls[column] += 1
-                length = 0
-            if length <= _SHORT and start + _SHORT <= len(codes):
-                copy_bytes(texts, filled, codes, start, _SHORT)
+            elif quoted and _may_hold(codes, start, length, quote):
+                filled = _undouble(texts, filled, codes, start, length, quote)
             else:
-                copy_bytes(texts, filled, codes, start, length)
-            filled += length
+                if length <= _SHORT and start + _SHORT <= len(codes):
+                    copy_bytes(texts, filled, codes, start, _SHORT)
+                else:
+                    copy_bytes(texts, filled, codes, start, length)
+                filled += length
             offsets[column, row + 1] = filled - column_start
 
 
 @helper
-def _starts_with(codes: Bytes, start: int, prefix: Bytes) -> bool:
-    index = 0
-    while index < len(prefix) and codes[start + index] == prefix[index]:
-        index += 1
-    return index == len(prefix)
+def _may_hold(codes: Bytes, start: int, length: int, quote: int) -> bool:
+    return bool(start + _STRIDE > len(codes) or _lowest_bit(_equal_bits(codes, start, quote)) < length)
+
+
+@helper
+def _undouble(texts: Bytes, filled: int, codes: Bytes, start: int, length: int, quote: int) -> int:
+    end = start + length
+    while start < end:
+        texts[np.uint64(filled)] = codes[np.uint64(start)]
+        start += 2 if codes[np.uint64(start)] == quote else 1
+        filled += 1
+    return filled
+
+
+@kernel
+def _parse(
+    codes: Bytes,
+    quote: int,
+    ends: Positions,
+    first: Positions,
+    starts: Positions,
+    position: int,
+    null: Bytes,
+    as_floats: bool,
+    integers: NDArray[np.int64],
+    floats: NDArray[np.float64],
+    present: Bytes,
+) -> int:
+    """The number of nulls, or -1 to decline."""
+    nulls = 0
+    for row in range(len(first)):
+        start, length, _ = _cell(codes, quote, ends, first[row] + position, starts[row], position, null)
+        if length <= 0:
+            present[row >> 3] ^= 1 << (row & 7)
+            integers[row], nulls = 0, nulls + 1
+            continue
+        end, negative = start + length, codes[np.uint64(start)] == _MINUS
+        start += negative
+        value, point = _digits(codes, start, 0)
+        stop = point
+        if as_floats and codes[np.uint64(point)] == _POINT:
+            value, stop = _digits(codes, point + 1, value)
+        padded = codes[np.uint64(start)] == _ZERO and point > start + 1
+        if stop != end or point == start or padded or end - start > (_FLOAT_DIGITS if as_floats else _INTEGER_DIGITS):
+            return -1
+        if as_floats:
+            floats[row] = value / _POWERS_OF_TEN[max(0, end - point - 1)] * (-1.0 if negative else 1.0)
+        else:
+            integers[row] = -value if negative else value
+    return nulls
+
+
+@helper
+def _digits(codes: Bytes, position: int, value: int) -> tuple[int, int]:
+    """Add a run of digits to a value. The line end that closes the text stops it."""
+    while np.uint8(codes[np.uint64(position)] - _ZERO) <= 9:
+        value = 10 * value + codes[np.uint64(position)] - _ZERO
+        position += 1
+    return value, position
 
 
 def _equal_bits_of(_: Any, array: Any, index: Any, code: Any) -> Any:
@@ -149,11 +272,11 @@ def _equal_bits_of(_: Any, array: Any, index: Any, code: Any) -> Any:
         vector, lanes = ir.VectorType(ir.IntType(8), _STRIDE), ir.VectorType(ir.IntType(32), _STRIDE)
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         loaded = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1)
-        one = builder.insert_element(vector(None), arguments[2], ir.IntType(32)(0))
+        one = builder.insert_element(vector(None), builder.trunc(arguments[2], ir.IntType(8)), ir.IntType(32)(0))
         repeated = builder.shuffle_vector(one, one, lanes(None))
         return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(_STRIDE))
 
-    return types.uint64(array, types.intp, types.uint8), generate
+    return types.uint64(array, types.intp, types.int64), generate
 
 
 def _count_bits_of(_: Any, word: Any) -> Any:

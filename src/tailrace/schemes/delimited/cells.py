@@ -10,6 +10,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,9 @@ from tailrace.kernels.arrays import as_arrow
 from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import Mask, Positions, may_hold, slices
 from tailrace.schemes.text.blocks import CR, LF, Block, blocks, line_start, mark_line_ends, next_starts
+
+if TYPE_CHECKING:
+    from tailrace.kernels.cells import Cells
 
 MAX_QUOTED_BYTES = 4 << 20  # of a record that runs over several lines
 _WINDOW_BYTES = 128 << 10
@@ -89,7 +93,7 @@ class Records:
     widths: Positions
     cell_ends: Positions
     malformed: Positions  # indices of records
-    by_kernel: bool = False
+    by_kernel: Cells | None = None  # the kernel's view of all the block's records
 
     @cached_property
     def ends(self) -> Positions:
@@ -137,10 +141,20 @@ class Records:
     def columns(self, wanted: Collection[tuple[int, bool]], null: bytes | None) -> list[pa.Array]:
         """Several columns, each given as the `position` and `keep_empty` of `column`."""
         if self.by_kernel and len(dict(wanted)) == len(wanted):
-            from tailrace.kernels.cells import copy_columns
+            from tailrace.kernels.cells import text_columns
 
-            return copy_columns(self.block.data, self.cell_ends, self.first, list(wanted), null)
+            return text_columns(self.by_kernel._replace(first=self.first, starts=self.starts), list(wanted), null)
         return [self.column(position, null, keep_empty=keep_empty) for position, keep_empty in wanted]
+
+    def plain_numbers(self, position: int, null: bytes | None, *, floats: bool) -> pa.Array | None:
+        """A column as int64 or float64, if the kernel can tell at a glance that this is what its text means."""
+        if not self.by_kernel:
+            return None
+        from tailrace.kernels.cells import number_column
+
+        return number_column(
+            self.by_kernel._replace(first=self.first, starts=self.starts), position, null, floats=floats
+        )
 
     def column(self, position: int, null: bytes | None, *, keep_empty: bool = True) -> pa.Array:
         """One cell of every record, as text. A cell that is `null` without quotes is null."""
@@ -173,7 +187,7 @@ def records(split: Split, syntax: Syntax, encoding: str, size: int = 0) -> Itera
     pending = None
     for block in blocks(split, encoding, syntax.record_start, size):
         whole = Block(pending.data + block.data, pending.offset) if pending else block
-        found, pending = find_records(whole, syntax, more=True)
+        found, pending = (block.large and _find_by_kernel(whole, syntax)) or find_records(whole, syntax, more=True)
         if found:
             yield found
     if pending and (found := find_records(pending, syntax, more=False)[0]):
@@ -190,19 +204,27 @@ def find_records(block: Block, syntax: Syntax, *, more: bool) -> tuple[Records |
     if not data:
         return None, pending
 
-    by_kernel = block.large and len(syntax.sep) == 1 and not len(quoted.edges) and CR not in data
-    if by_kernel:
-        from tailrace.kernels.cells import find_cells
-
-        cell_ends, last = find_cells(data, syntax.sep[0])
-    else:
-        cell_ends, last = _find_cells(data, syntax.sep, quoted.edges)
+    cell_ends, last = _find_cells(data, syntax.sep, quoted.edges)
     first = np.zeros_like(last)
     np.add(last[:-1], 1, out=first[1:])
     starts = next_starts(data, cell_ends.take(last))
     malformed = starts.searchsorted(quoted.malformed) if len(quoted.malformed) else _NONE
-    found = Records(Block(data, block.offset), syntax, starts, first, last - first + 1, cell_ends, malformed, by_kernel)
-    return found, pending
+    return Records(Block(data, block.offset), syntax, starts, first, last - first + 1, cell_ends, malformed), pending
+
+
+def _find_by_kernel(block: Block, syntax: Syntax) -> tuple[Records, Block | None] | None:
+    """What `find_records` gives when more text may follow, if every quote in the block is in its proper place."""
+    from tailrace.kernels.cells import find_cells
+
+    if len(syntax.sep) > 1 or (syntax.quote and syntax.comment and syntax.comment in block.data):
+        return None
+    cells = find_cells(block.data, syntax.sep, syntax.quote)
+    if cells is None or not len(cells.ends) or len(block.data) - cells.starts[-1] > MAX_QUOTED_BYTES:
+        return None
+    complete = int(cells.starts[-1])
+    whole, rest = Block(block.data[:complete], block.offset), Block(block.data[complete:], block.offset + complete)
+    found = Records(whole, syntax, cells.starts[:-1], cells.first[:-1], np.diff(cells.first), cells.ends, _NONE, cells)
+    return found, rest if rest.data else None
 
 
 def _find_cells(data: bytes, sep: bytes, quote_edges: Positions) -> tuple[Positions, Positions]:

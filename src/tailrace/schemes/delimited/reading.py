@@ -117,12 +117,15 @@ def _convert(
     null = None if scheme.null is None else scheme.null.encode()
     late_quotes = "quote" in scheme.guessed and b'"' in rows.block.data
     fields = scheme.fields or t.Fields()
-    needed = {
-        name: (position, is_text)
-        for name, position in zip(fields, layout.positions, strict=True)
-        if not (is_text := fields[name] in (t.TEXT, t.BYTES)) or name in columns or late_quotes
-    }
     values: dict[str, pa.Array] = {}
+    needed: dict[str, tuple[int, bool]] = {}
+    for (name, kind), position in zip(fields.items(), layout.positions, strict=True):
+        is_text = kind in (t.TEXT, t.BYTES)
+        is_number = kind == t.INT64 or (kind == t.FLOAT64 and scheme.decimal != ",")
+        if is_number and (numbers := rows.plain_numbers(position, null, floats=kind == t.FLOAT64)) is not None:
+            values[name] = numbers
+        elif not is_text or name in columns or late_quotes:
+            needed[name] = position, is_text
     wrong: dict[int, str] = {}
     for name, texts in zip(needed, rows.columns(needed.values(), null), strict=True):
         kind = fields[name]

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -113,10 +113,10 @@ def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
     if sep is not None:
         return sniffed
     rows = _rows(sample, Syntax(sniffed.sep.encode(), b'"', (scheme.comment or "").encode()))
-    widths, usual = [len(row.cells) for row in rows], _usual_width(rows)
-    titled = bool(rows) and _has_numbers(rows[-1]) and _title_length(rows)
-    if usual == 1 or (widths[0] == 1 and not titled and (usual == 2 or widths.count(usual) < len(widths) * 0.6)):
-        return _Sniffed(scheme.usual_sep, sniffed.header)  # one column, some of whose values may hold a separator
+    usual = _usual_width(rows)
+    if usual == 1 or (len(rows[0].cells) == 1 and not _is_titled(sample, rows)):
+        # One column, some of whose values may hold a separator.
+        return _Sniffed(scheme.usual_sep, sniffed.header or (usual > 1 and sniffed.sep != scheme.usual_sep))
     always_spaced = sample.data.count(sniffed.sep.encode()) == sample.data.count(f"{sniffed.sep} ".encode())
     return _Sniffed(sniffed.sep + " " * always_spaced, sniffed.header)
 
@@ -129,7 +129,9 @@ def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed
     options = {"quote": quote, "escape": quote, "comment": "", "ignore_errors": True}
     options |= {"delim": sep} if sep else {}
     options |= {"nullstr": scheme.null} if scheme.null else {}
-    lines = (line for line in re.split(r"[\r\n]+", text) if not (scheme.comment and line.startswith(scheme.comment)))
+    lines = [line for line in re.split(r"[\r\n]+", text) if not (scheme.comment and line.startswith(scheme.comment))]
+    if not sep:  # a title with no separator in it would make the sniffer prefer one column
+        lines = list(dropwhile(lambda line: not re.search(r"[,;|\t]", line), lines)) or lines
     query = f"SELECT Delimiter, HasHeader FROM sniff_csv(?, {', '.join(f'{name} = ?' for name in options)})"
     with closing(ScratchFolder(tempfile.gettempdir())) as folder, duckdb.connect(config=dict(_OFFLINE)) as connection:
         path = os.path.join(folder.path, "sample.csv")
@@ -178,6 +180,12 @@ def _is_quoted(sample: Block, syntax: Syntax) -> bool | None:
 def _has_index_column(rows: Sequence[Row]) -> bool:
     """pandas gives its row numbers no name, which the sniffer takes for a row with a null."""
     return [row.cells[0] for row in rows[:3]] == ["", "0", "1"][: max(2, len(rows))]
+
+
+def _is_titled(sample: Block, rows: Sequence[Row]) -> bool:
+    """Whether there is more to show that the first row is a title than that it has one cell."""
+    above = sample.data[: rows[_title_length(rows)].offset - sample.offset]
+    return bool(above.strip()) and (_has_numbers(rows[-1]) or len(above.splitlines()) > 1 or b"=" in above)
 
 
 def _has_numbers(row: Row) -> bool:

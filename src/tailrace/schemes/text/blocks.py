@@ -21,7 +21,7 @@ from tailrace.schemes.text.arrays import Positions, between
 from tailrace.schemes.text.base import UTF8
 from tailrace.storage.files import File
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 256 << 20
 NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
 
