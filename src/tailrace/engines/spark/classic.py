@@ -89,7 +89,12 @@ class ClassicLink(Link):
     def _started_with(self, key: str, value: str) -> bool:
         if key == "spark.jars":
             return {Path(jar).name for jar in value.split(",")} <= {Path(jar).name for jar in self._jars()}
-        return key == "spark.log.level" or bool(self._java.conf().get(key, None) == value)
+        if (key, value) == ("spark.master", "local[*]"):
+            return self.in_process
+        if key == "spark.log.level":
+            self._context.setLogLevel(value)
+            return True
+        return bool(self._java.conf().get(key, None) == value)
 
     def _jars(self) -> list[str]:
         return str(self._java.conf().get("spark.jars", "")).split(",")

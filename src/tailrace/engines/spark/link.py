@@ -40,6 +40,7 @@ _PLANNING = {
     "spark.sql.autoBroadcastJoinThreshold": "-1",
     "spark.sql.adaptive.autoBroadcastJoinThreshold": "10MB",
     "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+    "spark.sql.analyzer.maxIterations": "5000",  # a pass for each layer of nested SELECTs
     "spark.sql.constraintPropagation.enabled": "false",  # takes exponential time on long chains of steps
 }
 # For a few rows, one interpreted task ends before generated code would have compiled.
@@ -50,6 +51,7 @@ _TINY = {
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.maxSinglePartitionBytes": str(2**63 - 1),
 }
+_SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these later, to no effect
 
 Progress = Callable[[float], None]
 
@@ -125,15 +127,17 @@ class Link(ABC):
 
     def _apply(self, key: str, value: str) -> None:
         try:
-            self.spark.conf.set(key, value)
+            if key not in _SET_AT_START:
+                return self.spark.conf.set(key, value)
         except IllegalArgumentException as error:
             raise UsageError(f'Spark refuses the value of "{key}": {error}') from error
-        except AnalysisException as error:
-            if not self._started_with(key, value):
-                raise UsageError(
-                    f'"{key}" cannot change once Spark is running. Set it for the first run in this process, '
-                    "or where that Spark is started"
-                ) from error
+        except AnalysisException:
+            pass  # Spark knows that it is too late for this key
+        if not self._started_with(key, value):
+            raise UsageError(
+                f'"{key}" cannot change once Spark is running. Set it for the first run in this process, '
+                "or where that Spark is started"
+            )
 
     def _started_with(self, key: str, value: str) -> bool:
-        return self.spark.conf.get(key, None) == value
+        return self.shared.conf.get(key, None) == value

@@ -23,7 +23,7 @@ from tailrace.engines.spark.modules import own_modules, sources_in_use, tailrace
 from tailrace.engines.spark.worker import Setting
 from tailrace.errors import EngineError
 from tailrace.settings import Settings, SideFile
-from tailrace.storage.files import absolute, is_local
+from tailrace.storage.files import is_local, local_path
 
 _pickling = threading.Lock()  # cloudpickle has one list of modules for the whole process
 
@@ -44,7 +44,7 @@ def prepare_executors(link: Link, settings: Settings, run: str) -> Setting:
         return shipped(f"{stem}-{_digest(content)}.zip", lambda to: to.write_bytes(content), importable=importable)
 
     def shipped_side_file(file: SideFile) -> str:
-        source = Path(absolute(file.path))
+        source = Path(local_path(file.path))
         files = [source, *sorted(source.rglob("*"))]
         version = _digest(repr([(each, each.stat().st_size, each.stat().st_mtime_ns) for each in files]).encode())
         if source.is_dir():
@@ -59,7 +59,7 @@ def prepare_executors(link: Link, settings: Settings, run: str) -> Setting:
         return Setting(run, settings, hadoop, paths=tuple(map(os.path.abspath, sys.path)))
     sources = sources_in_use()
     modules = shipped_archive("modules", zipped(sources), importable=False) if sources else None
-    local = [file for file in settings.side_files if is_local(file.path) and os.path.exists(absolute(file.path))]
+    local = [file for file in settings.side_files if is_local(file.path) and os.path.exists(local_path(file.path))]
     return Setting(run, settings, hadoop, modules=modules, copies={file: shipped_side_file(file) for file in local})
 
 

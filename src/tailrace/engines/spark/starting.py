@@ -81,9 +81,9 @@ def _is_stopped(session: SparkSession) -> bool:
 
 @cache
 def _connected(address: str) -> SparkSession:
-    from pyspark.sql.connect.session import SparkSession as ConnectSession
+    from tailrace.engines.spark.connect import connect
 
-    return cast(SparkSession, ConnectSession(address))  # the builder would switch the whole process to Connect
+    return cast(SparkSession, connect(address))
 
 
 def _running() -> SparkSession | None:
@@ -129,6 +129,7 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
     master = conf.get("spark.master", "local[*]")
     defaults = {
         "spark.master": master,
+        "spark.sql.artifact.isolation.enabled": "false",  # or each run would start its own Python workers
         "spark.sql.warehouse.dir": os.path.join(settings.scratch, "tailrace-warehouse"),
     }
     if settings.verbose:

@@ -85,6 +85,6 @@ def _local_settings(setting: Setting) -> Settings:
     entries: dict[bool, list[str]] = {False: [], True: []}
     for file in setting.settings.side_files:
         copy = setting.copies.get(file, "")
-        path = os.path.abspath(SparkFiles.get(copy)) if copy else file.path
+        path = f"file://{os.path.abspath(SparkFiles.get(copy))}" if copy else file.path
         entries[file.archive or copy.startswith("folder-")].append(f"{path}#{file.name}")
     return setting.settings | {"tailrace.files": ",".join(entries[False]), "tailrace.archives": ",".join(entries[True])}
