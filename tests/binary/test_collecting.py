@@ -16,7 +16,19 @@ from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields
 
 VALUES = {
-    "text": ["", "a", "a\0", "é", "魚", "same first 8 a", "same first 8 b", "z" * 100, "z" * 255, "y" * 300],
+    "text": [
+        "",
+        "a",
+        "a\0",
+        " a\u2003",
+        "é",
+        "魚",
+        "same first 8 a",
+        "same first 8 b",
+        "z" * 100,
+        "z" * 255,
+        "y" * 300,
+    ],
     "bytes": [b"", b"\0", b"\xff" * 8, b"\xff" * 9],
     "bool": [False, True],
     "int32": [-(2**31), -1, 0, 7],
@@ -64,7 +76,11 @@ def random_flow(rng):
     ]
     for test in rng.sample(tests, rng.randrange(3)):
         pipe = pipe.filter(test)
-    shapes = [col("v0"), col("pair"), tr.record(a=col("v0"), b=col("word").fill_null("?"), c=col("pair"), d=tr.lit(1))]
+    shapes = [
+        col("v0"),
+        col("pair"),
+        tr.record(a=col("v0"), b=col("word").str.strip().fill_null("?"), c=col("pair"), d=tr.lit(1)),
+    ]
     lists = {
         f"list{place}": rng.choice(shapes).collect(
             rng.choice([None, None, "v2", [col("v2").desc(), "word"], col("pair").desc()]),
@@ -107,6 +123,18 @@ def test_bad_rows_are_trapped_once(tmp_path, taken):
     result = tr.Flow("collect", grouped.write(tmp_path / "out.avro")).run()
     assert tr.read(tmp_path / "out.avro").rows() == [{"k": "a", "all": [1, 2]}]
     assert (list(result.trapped.values()), list(result.read.values()), taken) == ([2], [4], [1])
+
+
+def test_a_source_that_another_branch_shares(tmp_path, taken, monkeypatch):
+    (tmp_path / "in.csv").write_text("k,v\n a ,2\nb,3\na,1\n,4\n")
+    rows = tr.read(tmp_path / "in.csv").filter(col("v") != 3).assign(k=col("k").str.strip())
+    pipe = rows.group_by("k").agg(all=col("v").collect()).join(rows.agg(n=tr.count()), how="cross").sort("k")
+    assert (
+        pipe.rows()
+        == plain_rows(pipe, monkeypatch)
+        == [{"k": None, "all": [4], "n": 3}, {"k": "a", "all": [1, 2], "n": 3}]
+    )
+    assert taken == [1]
 
 
 def test_an_input_too_large_to_hold_is_left_to_duckdb(taken, monkeypatch):

@@ -181,10 +181,27 @@ def test_a_wrong_archive_is_explained(tmp_path, tables, message):
     assert (done.status, message in done.err) == (1, True), done.err
 
 
-def test_another_layout_is_explained(tmp_path):
-    (tmp_path / "in.csv").write_text("fish,land\nCod,Peru\n")
+def test_padded_names_and_a_separator_after_the_last_cell(tmp_path):
+    dives = [dive(1, " Cod ", "Peru\xa0"), dive(2, "Cod", "Peru"), dive(3, " ", "Peru")]
+    (tmp_path / "in.tsv").write_text("".join("\t".join([*cells(one), "\n"]) for one in dives), "utf-8")
+    succeeds("run sealife --only rank", tmp_path / "in.tsv", tmp_path / "out")
+    assert counts(tmp_path / "out") == [(2, "Cod", "Peru")]
+    assert lines(tmp_path / "out/skipped.tsv")[1:] == [["no name", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("fish,land\nCod,Peru\n", "neither the 49 columns"),
+        ("species" + ",other" * 48 + "\nCod" + ",1" * 48, "countryCode or country"),
+        ("", "is empty"),
+    ],
+    ids=range(3),
+)
+def test_another_layout_is_explained(tmp_path, text, message):
+    (tmp_path / "in.csv").write_text(text)
     done = tailrace("run sealife", tmp_path / "in.csv", tmp_path / "out")
-    assert (done.status, "neither the 49 columns" in done.err, (tmp_path / "out").exists()) == (1, True, False)
+    assert (done.status, message in done.err, (tmp_path / "out").exists()) == (1, True, False)
 
 
 @pytest.mark.parametrize(

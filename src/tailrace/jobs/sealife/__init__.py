@@ -26,6 +26,7 @@ def sealife(input: str, dir: str, top: int = 10, encoding: str = "utf-8") -> tr.
     if top < 1:
         raise tr.UsageError(f"--top is {top}; give a number from 1")
     records = read_records(input, encoding, trap=f"{dir}/rejected.jsonl")
+    records = records.assign(scientificName=col("scientificName").str.strip(), country=col("country").str.strip())
     ranking = rank(records).write(f"{dir}/ranking.avro", RANKING)
     best = (
         ranking.read()

@@ -27,51 +27,56 @@ LINES_TO_LOOK_AT = 30
 
 def read_records(input: str, encoding: str, trap: str) -> tr.Pipe:
     files = tr.find_files(input)
-    if not files:
-        raise tr.SourceError(f"{input} holds no file")
     descriptors = [file for file in files if file.lower().endswith("/meta.xml")]
     if len(descriptors) > 1:
         raise tr.SourceError(f"{descriptors[0]} and {descriptors[1]} describe two archives; give one")
-    return read_archive(descriptors[0], trap) if descriptors else table(input, files[0], encoding, trap)
-
-
-def table(input: str, first_file: str, encoding: str, trap: str) -> tr.Pipe:
-    """A file with Darwin Core terms for a header, such as GBIF's simple download, or else Diveboard's export."""
+    if descriptors:
+        return read_archive(descriptors[0], trap)
     tr.TextLine(encoding=encoding)  # refuses an unknown encoding
-    text = tr.first_bytes(first_file).decode(encoding, errors="replace").lstrip("\ufeff")
-    lines = re.split(r"\r\n?|\n", text, maxsplit=LINES_TO_LOOK_AT)[:LINES_TO_LOOK_AT]
+    for file in files:
+        if text := tr.first_bytes(file).decode(encoding, errors="replace").lstrip("\ufeff"):
+            return read_table(input, re.split(r"\r\n?|\n", text)[:LINES_TO_LOOK_AT], encoding, trap)
+    raise tr.SourceError(f"{input} is empty")
+
+
+def read_table(input: str, lines: list[str], encoding: str, trap: str) -> tr.Pipe:
+    """A file with Darwin Core terms for a header, such as GBIF's simple download, or else Diveboard's export."""
     rows = [(number, sep, cells_of(line, sep)) for number, line in enumerate(lines) for sep in "\t,;|"]
     for number, sep, cells in rows:
-        columns = choose(cells)
-        if len(cells) == DIVEBOARD_WIDTH and folded(cells[DIVEBOARD["scientificName"]]) == "scientificname":
-            return diveboard(input, sep, encoding, trap, skip=number)
-        if NEEDED.issubset(columns):
-            quote = (
-                None if sep == "\t" and '"' not in lines[number] else '"'
-            )  # GBIF leaves quotes in values as they are
+        if fits_diveboard(cells) and folded(cells[DIVEBOARD["scientificName"]]) == "scientificname":
+            return tr.read(input, diveboard(sep, len(cells), encoding, header_at=number), trap=trap)
+        if NEEDED.issubset(columns := choose(cells)):
             names = [name.strip() for name in columns.values()]
+            # GBIF does not quote, so a quote in one of its values is data.
+            quote = None if sep == "\t" and '"' not in lines[number] else '"'
             scheme = tr.Delimited(names, sep=sep, header=True, quote=quote, null=None, encoding=encoding)
             return tr.read(input, scheme, trap=trap).rename(dict(zip(names, columns, strict=True)))
-    widest = next((sep for _, sep, cells in rows if len(cells) == DIVEBOARD_WIDTH), None)
-    if widest or not text.strip():
-        return diveboard(input, widest or "\t", encoding, trap)
+    has_other_header = any("scientificName" in choose(cells) for _, _, cells in rows)
+    if not has_other_header and (fitting := [(sep, len(cells)) for _, sep, cells in rows if fits_diveboard(cells)]):
+        sep, width = max(fitting, key=fitting.count)
+        return tr.read(input, diveboard(sep, width, encoding), trap=trap)
     raise tr.SourceError(
-        f"{first_file} has neither the {DIVEBOARD_WIDTH} columns of Diveboard's export, nor a header with "
+        f"{input} has neither the {DIVEBOARD_WIDTH} columns of Diveboard's export, nor a header with "
         f"species or scientificName and countryCode or country. If it is not in {encoding}, give --encoding"
     )
 
 
-def diveboard(input: str, sep: str, encoding: str, trap: str, skip: int = 0) -> tr.Pipe:
-    scheme = tr.Delimited(
+def fits_diveboard(cells: list[str]) -> bool:
+    """Some programs put a separator after the last cell too."""
+    return len(cells) >= DIVEBOARD_WIDTH and cells[DIVEBOARD_WIDTH:] in ([], [""])
+
+
+def diveboard(sep: str, width: int, encoding: str, header_at: int | None = None) -> tr.Delimited:
+    return tr.Delimited(
         list(DIVEBOARD),
         positions=list(DIVEBOARD.values()),
-        width=DIVEBOARD_WIDTH,
+        width=width,
         sep=sep,
-        skip=skip,
+        header=header_at is not None,
+        skip=header_at,
         null=None,
         encoding=encoding,
     )
-    return tr.read(input, scheme, trap=trap)
 
 
 def cells_of(line: str, sep: str) -> list[str]:

@@ -59,19 +59,18 @@ def _repeat(values: pa.Array, schema: Schema, path: str) -> Repeat:
 
 
 def _choice(values: pa.Array, union: Schema, path: str) -> Choice:
-    choices = np.full(len(values), -1, np.int64)
+    null = next((index for index, branch in enumerate(union.inner) if branch.kind == "null"), None)
+    choices, present = np.full(len(values), null or 0, np.int32), np.zeros(len(values), np.bool_)
     cases: dict[int | None, Layout] = dict.fromkeys(range(len(union.inner)), ())
     for branch, column in _by_branch(values, union, path).items():
         chosen, index = arrays.validity(column), union.inner.index(branch)
-        if (choices[chosen] >= 0).any():
+        if (present & chosen).any():
             raise _refusal(path, union, "more than one of its fields is set")
-        choices[chosen] = index
+        present |= chosen
+        choices += chosen * np.int32(index - (null or 0))  # many times as fast as assigning through a mask
         cases[index] = _layout(arrays.pick(column, chosen), branch, path)
-    if (missing := choices < 0).any():
-        kinds = [branch.kind for branch in union.inner]
-        if "null" not in kinds:
-            raise _refusal(path, union, "it holds a null")
-        choices[missing] = kinds.index("null")
+    if null is None and not present.all():
+        raise _refusal(path, union, "it holds a null")
     return Choice(ZIGZAG, cases, numbers=choices)
 
 

@@ -19,6 +19,8 @@ from tailrace.schemes.binary.framing import Damaged
 
 PLAIN_PYTHON_BYTES = 1 << 20  # for a whole process: plain Python takes about as long over them as Numba takes to load
 
+_GUESSED_BYTES = 1 << 16
+_MARGIN, _SPARE = 1.2, 256  # of a lane, so that a batch seldom has to be read twice
 _PROBLEMS = {
     k.CUT_SHORT: "a record runs past the end of its block",
     k.BAD_NUMBER: "a number has more than 64 bits",
@@ -127,29 +129,39 @@ class Decoder:
     def __init__(self, layout: Layout, wanted: Layout | None = None) -> None:
         self._program = _Program(layout)
         self._parts = list(parts_of(layout if wanted is None else wanted))
-        # Each lane's size for a byte of input: a guess at first, and then what the last batch needed.
-        self._shares = np.zeros((len(self._parts), 2))
-        for shares, part in zip(self._shares, self._parts, strict=True):
-            shares[: 1 + isinstance(part, Bytes)] = min(1, 4 / len(self._parts))
+        self._shares: Array | None = None  # each lane's size for a byte of input, going by the last batch
 
     def decode(self, data: Buffer, starts: ArrayLike, ends: ArrayLike, rows: ArrayLike) -> None:
         """Read `rows[i]` records from `data[starts[i] : ends[i]]`, for each i."""
-        spans = [np.array(values, np.int64) for values in (starts, ends, rows)]
-        sizes = (self._shares * len(data)).astype(np.int64) + 16
-        needed = self._attempt(as_bytes(data), spans, sizes)
+        data, spans = as_bytes(data), [np.array(values, np.int64) for values in (starts, ends, rows)]
+        shares = self._first_shares(data, spans) if self._shares is None else self._shares
+        sizes = (shares * _size_of(spans)).astype(np.int64) + _SPARE
+        needed = self._attempt(data, spans, sizes)
         if (needed > sizes).any():
-            self._attempt(as_bytes(data), spans, needed)
-        self._shares = 1.25 * needed / max(len(data), 1)
+            self._attempt(data, spans, needed)
+        self._shares = _MARGIN * needed / _size_of(spans)
+
+    def _first_shares(self, data: Array, spans: Sequence[Array]) -> Array:
+        """A generous guess for a little data; for more, what a sample needs."""
+        shape = (len(self._parts), 2)
+        if _size_of(spans) <= _GUESSED_BYTES:
+            return np.full(shape, 2 / max(len(self._parts), 2))
+        sample = [values[: len(values) // 8 + 1] for values in spans]
+        return _MARGIN * self._attempt(data, sample, np.zeros(shape, np.int64)) / _size_of(sample)
 
     def _attempt(self, data: Array, spans: Sequence[Array], sizes: Array) -> Array:
         table, steps = self._program.with_lanes(self._parts, sizes), [self._program.steps[p] for p in self._parts]
         numbers, content = scratch(sizes[:, 0].sum(), np.int64), scratch(sizes[:, 1].sum(), np.uint8)
         starts = table[steps][:, [k.NUMBER_AT, k.BYTE_AT]]
-        require_ok(run(k.decode, len(data), table, self._program.first, data, *spans, numbers, content)[0])
+        require_ok(run(k.decode, _size_of(spans), table, self._program.first, data, *spans, numbers, content)[0])
         ends = table[steps][:, [k.NUMBER_AT, k.BYTE_AT]]
         for part, start, end in zip(self._parts, starts.tolist(), ends.tolist(), strict=True):
             part.numbers, part.content = numbers[start[0] : end[0]], content[start[1] : end[1]]
         return np.asarray(ends - starts)
+
+
+def _size_of(spans: Sequence[Array]) -> int:
+    return int((spans[1] - spans[0]).sum()) + 1
 
 
 def encode(layout: Layout, rows: int) -> tuple[Array, Array]:

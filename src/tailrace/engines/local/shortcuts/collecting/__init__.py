@@ -5,10 +5,10 @@ DuckDB copies collected values several times over, and once more to sort the gro
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tailrace.engines.local.shortcuts.collecting import inline
@@ -30,48 +30,55 @@ _BYTES_A_ROW = 64  # besides its values
 
 def gather_groups(roots: Sequence[n.Node], settled: Settled) -> list[n.Node]:
     uses = n.count_uses(*roots, stop=settled)
-    found: dict[n.Node, tuple[_Collecting, list[n.Node]]] = {}
+
+    def is_private(node: n.Node) -> bool:
+        return uses[node] == 1 and not settled(node)
+
+    # For each node to replace: the node below it that stays, and how to build on that.
+    builders: dict[n.Node, tuple[n.Node, Callable[[n.Node], n.Node]]] = {}
     taken: set[n.Node] = set()
     for node in reversed(list(n.walk(*roots, stop=settled))):
-        if not settled(node) and node not in taken and (match := _match(node, uses, settled)):
-            found[node] = match
-            taken.add(match[0].aggregate)
-    if not found:
-        return list(roots)
+        if not settled(node) and node not in taken and (work := _match(node, is_private)):
+            source = (*work.steps, work.aggregate)[0].input
+            builders[node] = source, work.build
+            taken.add(work.aggregate)
+            # Other readers share the source, so it will be held. Held by DuckDB, it would be copied in and out.
+            if not settled(source) and inline.can_run(source):
+                steps = (*_simple_steps(source.input, is_private), source)
+                if isinstance(steps[0].input, n.Scan):
+                    builders[source] = steps[0].input, partial(inline.as_transform, steps)
 
     changed: dict[n.Node, n.Node] = {}
     for node in n.walk(*roots, stop=settled):
-        if node in found:
-            work, picks = found[node]
-            source = changed[(*work.steps, work.aggregate)[0].input]
-            routine = n.Routine(work.aggregate.step, (source,), work.run, work.aggregate.fields, "group and collect")
-            changed[node] = _stacked(routine, picks)
+        if node in builders:
+            below, build = builders[node]
+            changed[node] = build(changed[below])
         else:
             changed[node] = node if settled(node) else n.with_inputs(node, [changed[each] for each in node.inputs])
     return [changed[root] for root in roots]
 
 
-def _match(node: n.Node, uses: Counter[n.Node], settled: Settled) -> tuple[_Collecting, list[n.Node]] | None:
-    """The work that ends at a node, and the picks of fields between its aggregate and its sort."""
-
-    def is_private(below: n.Node) -> bool:
-        return uses[below] == 1 and not settled(below)
-
+def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Collecting | None:
     order: tuple[SortKey, ...] = ()
-    picks: list[n.Node] = []
+    picks: tuple[n.Node, ...] = ()
     if isinstance(node, n.Sort):
         order, node = node.keys, node.input
         while isinstance(node, n.Project) and is_private(node) and (names := _copied(node)):
             order = tuple(replace(key, name=names[key.name]) for key in order)
-            picks, node = [node, *picks], node.input
+            picks, node = (node, *picks), node.input
         if not is_private(node):
             return None
     if type(node) is not n.Aggregate or not _suits(node, order):
         return None
-    steps, below = list[n.Node](), node.input
-    while is_private(below) and inline.can_run(below):
-        steps, below = [below, *steps], below.input
-    return _Collecting(tuple(steps), node, order), picks
+    return _Collecting(_simple_steps(node.input, is_private), node, order, picks)
+
+
+def _simple_steps(last: n.Node, is_private: Callable[[n.Node], bool]) -> tuple[n.Node, ...]:
+    steps: list[n.Node] = []
+    while is_private(last) and inline.can_run(last):
+        steps.append(last)
+        last = last.input
+    return tuple(reversed(steps))
 
 
 def _copied(node: n.Project) -> dict[str, str] | None:
@@ -107,6 +114,11 @@ class _Collecting:
     steps: tuple[n.Node, ...]  # that lead to the aggregate, and are cheaper to run here than a pass through DuckDB
     aggregate: n.Aggregate
     order: tuple[SortKey, ...]
+    picks: tuple[n.Node, ...]  # of fields, between the aggregate and the sort
+
+    def build(self, source: n.Node) -> n.Node:
+        routine = n.Routine(self.aggregate.step, (source,), self.run, self.aggregate.fields, "group and collect")
+        return _stacked(routine, self.picks)
 
     def run(self, runner: Runner, source: n.Node) -> n.Node:
         import pyarrow as pa

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, Literal, parts
+from tailrace.plan.regex.characters import WHITESPACE
+from tailrace.plan.runtime import Task
+from tailrace.plan.steps import Step
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,7 +44,7 @@ def can_run(node: n.Node) -> bool:
 
 def _can_compute(part: Expression) -> bool:
     match part:
-        case Column() | Call(function="record" | "is_null" | "is_not_null"):
+        case Column() | Call(function="record" | "strip" | "is_null" | "is_not_null"):
             return True
         case Literal(value=value):
             return part.type in _SIMPLE and value is not None
@@ -62,6 +65,13 @@ def run(steps: Sequence[n.Node], batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch
 
 
+def as_transform(steps: Sequence[n.Node], source: n.Node) -> n.Transform:
+    def make_task(step: Step) -> Task:
+        return partial(map, partial(run, steps))
+
+    return n.Transform(steps[-1].step, (source,), partial(make_task), steps[-1].fields)
+
+
 def _computed(roots: Sequence[Expression], batch: pa.RecordBatch) -> list[pa.Array]:
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -79,6 +89,8 @@ def _computed(roots: Sequence[Expression], batch: pa.RecordBatch) -> list[pa.Arr
                 values[part] = _scalar(part)
             case Call(function="record", options=names):
                 values[part] = pa.StructArray.from_arrays([array(each) for each in part.arguments], list(names))
+            case Call(function="strip", arguments=[text], options=[characters]):
+                values[part] = pc.utf8_trim(values[text], WHITESPACE if characters is None else characters)
             case Call(function=function):
                 values[part] = pc.call_function(_FUNCTIONS[function], [values[each] for each in part.arguments])
     return [array(root) for root in roots]
