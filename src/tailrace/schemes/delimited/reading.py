@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import tee
 from typing import TYPE_CHECKING
 
@@ -32,6 +33,19 @@ _LATE_QUOTES = """a value is quoted, unlike those in the first rows; declare quo
 SPREADSHEET_QUOTING = r'\A(?:""|"[^"]*(?:""[^"]*)+")\z'  # unlike "Heroes", hardly ever meant as data
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Part(Split):
+    """A split that is not its whole file, and so may not see the header."""
+
+    layout: Layout
+
+
+def with_layout(scheme: Delimited, splits: Sequence[Split]) -> list[Split]:
+    file = splits[0].file
+    layout = find_layout(scheme, file, records(Split(file), syntax_of(scheme), scheme.encoding, _HEAD_BYTES))
+    return [_Part(file, split.start, split.end, layout=layout) for split in splits]
+
+
 def syntax_of(scheme: Delimited) -> Syntax:
     return Syntax((scheme.sep or "").encode(), (scheme.quote or "").encode(), (scheme.comment or "").encode())
 
@@ -39,8 +53,8 @@ def syntax_of(scheme: Delimited) -> Syntax:
 def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
     syntax = syntax_of(scheme)
     found = records(split, syntax, scheme.encoding)
-    if split.start or split.end is not None:
-        layout = find_layout(scheme, split.file, records(Split(split.file), syntax, scheme.encoding, _HEAD_BYTES))
+    if isinstance(split, _Part):
+        layout = split.layout
     else:
         found, head = tee(found)
         layout = find_layout(scheme, split.file, head)

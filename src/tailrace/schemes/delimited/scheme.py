@@ -109,6 +109,12 @@ class Delimited(TextScheme):
     def without(self, names: Collection[str]) -> Scheme:
         return self if self.positions or "fields" in self.guessed else self.dropping(names)
 
+    def splits(self, file: File, size: int) -> list[Split]:
+        from tailrace.schemes.delimited.reading import with_layout
+
+        splits = super().splits(file, 2 * size if self.quote else size)  # with quotes, each cut needs a look ahead
+        return splits if len(splits) == 1 else with_layout(self, splits)
+
     def read(self, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
         from tailrace.schemes.delimited.reading import read_split
 

@@ -26,13 +26,16 @@ MAX_LINE_BYTES = 256 << 20
 NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
 
 # A file of this size repays loading Numba, and one of the second size repays a kernel if Numba is already loaded.
-KERNEL_BYTES = 384 << 20, 32 << 20
+KERNEL_BYTES = 128 << 20, 16 << 20
 
 LF, CR = 10, 13
 NOT_TEXT = 'it is not valid {}; declare the encoding, such as encoding="cp1252" or "utf-16"'
 
 _PEEK_BYTES = 16 << 10
 _LINE_END = re.compile(rb"\r\n?|\n")
+
+# glibc hands freed memory back, and must fault it in again for the next block, unless it has seen a larger piece freed.
+np.empty(30 << 20, np.uint8)
 
 # Finds the first place at or after a position where a split may start.
 Boundary = Callable[[pa.NativeFile, int], int]
