@@ -1,5 +1,6 @@
-"""Run the bundled jobs and a packaged one on a real standalone cluster, and kill a worker: `python -m tests.spark.cluster`.
+"""Run the bundled jobs and a packaged one on a real standalone cluster, and kill a worker.
 
+Usage: python -m tests.spark.cluster
 The master and its two workers listen on loopback, and are stopped at the end.
 """
 

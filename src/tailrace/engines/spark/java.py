@@ -31,9 +31,10 @@ _LAUNCH_KEYS = ("spark.master", "spark.driver.", "spark.jars", "spark.kerberos."
 def launch(settings: Settings) -> Any:
     """Start the JVM, and return PySpark's gateway to it."""
     with resources.as_file(resources.files(__package__) / "log4j2.properties") as log_settings:
+        flags = f'-Xss16m -XX:-UsePerfData "-Dlog4j2.configurationFile={log_settings}"'
         options = {
             "spark.driver.memory": f"{max(settings.memory >> 20, _LEAST_MEGABYTES)}m",
-            "spark.driver.defaultJavaOptions": f'-Xss16m -XX:-UsePerfData "-Dlog4j2.configurationFile={log_settings}"',
+            "spark.driver.defaultJavaOptions": flags,
             **{key: value for key, value in settings.items() if key.startswith(_LAUNCH_KEYS)},
         }
         return _launch_with(options)

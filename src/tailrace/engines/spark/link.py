@@ -126,14 +126,14 @@ class Link(ABC):
             self.spark.conf.set(key, value)
 
     def _apply(self, key: str, value: str) -> None:
+        too_late = key in _SET_AT_START
         try:
-            if key not in _SET_AT_START:
-                return self.spark.conf.set(key, value)
+            self._set({} if too_late else {key: value})
         except IllegalArgumentException as error:
             raise UsageError(f'Spark refuses the value of "{key}": {error}') from error
         except AnalysisException:
-            pass  # Spark knows that it is too late for this key
-        if not self._started_with(key, value):
+            too_late = True
+        if too_late and not self._started_with(key, value):
             raise UsageError(
                 f'"{key}" cannot change once Spark is running. Set it for the first run in this process, '
                 "or where that Spark is started"

@@ -13,6 +13,7 @@ from tailrace.engines.session import NoteTaker
 from tailrace.engines.spark.executors import Executors
 from tailrace.engines.spark.frames import to_view, view_schema
 from tailrace.engines.spark.link import Link
+from tailrace.engines.spark.worker import Work
 from tailrace.errors import RowError
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.runtime import BadLine
@@ -86,8 +87,12 @@ class Scan:
         self._reader = Reader(source, source.splits(files, size), fields, trap is not None)
         self._tallies = link.accumulator()
         self._rows: int | None = None
-        reading = partial(_read, self._reader, self._tallies)
-        self.frame = executors.map(self._tasks(len(self._reader.shares)), reading, view_schema(fields))
+        self._fields = fields
+        self.tasks = self._tasks(len(self._reader.shares))
+        self.read = partial(_read, self._reader, self._tallies)  # from a task's numbers to the rows of those shares
+
+    def frame(self) -> DataFrame:
+        return self._executors.map(self.tasks, partial(_as_view, self.read, self._fields), view_schema(self._fields))
 
     def account(self) -> int:
         """Give the trap its bad lines, and return the number of good rows."""
@@ -126,18 +131,22 @@ def _numbers(batches: Iterator[pa.RecordBatch]) -> list[int]:
 def _read(
     reader: Reader, tallies: Accumulator[dict[int, Any]] | None, batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    schema = view_schema(reader.fields)
     for number in _numbers(batches):
         bad_lines, bad_bytes, rows = [], 0, 0
         for item in reader.read(number):
             if not isinstance(item, BadLine):
                 rows += item.num_rows
-                yield to_view(item, schema)
+                yield item
             elif bad_bytes <= _BAD_BYTES_TALLIED:
                 bad_lines.append(item)
                 bad_bytes += len(item.raw) + len(item.reason)
         if tallies and bad_bytes <= _BAD_BYTES_TALLIED:
             tallies.add({number: [*bad_lines, rows]})
+
+
+def _as_view(read: Work, fields: Fields, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    schema = view_schema(fields)
+    return (to_view(batch, schema) for batch in read(batches))
 
 
 def _recount(reader: Reader, missing: Sequence[int], batches: Iterator[pa.RecordBatch]) -> Iterator[int | BadLine]:

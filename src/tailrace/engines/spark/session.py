@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
 
+from tailrace.engines.local.shortcuts.match_counts import count_matches_by_piece
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import translated
@@ -23,7 +24,7 @@ from tailrace.engines.spark.writing import write_on_driver, write_on_executors
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.errors import EngineError
 from tailrace.plan.arrow import fields_of
-from tailrace.plan.runtime import Note, Task
+from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 _SMALL_BYTES = 1 << 20
 _BYTES_PER_SMALL_ROW = 8
 _TINY_ROWS = 5000
+
+Rows = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class SparkRun(Session):
 
     dialect = SPARK
     kernel_memory = 0
+    shortcuts = (count_matches_by_piece,)
 
     def __init__(self, link: Link, context: Context) -> None:
         self._link, self._context, self._stage = link, context, ""
@@ -68,10 +72,9 @@ class SparkRun(Session):
         if (table := read_on_driver(source, files, fields, trap, self._small)) is not None:
             return self._keep_on_driver(table, fields)
         with self._running():
-            scan = Scan(self._link, self._executors, source, files, fields, trap)
-            view = self._register(View(self._name(), fields, size=sum(file.size for file in files)), scan.frame)
-        self._scans[view] = scan
-        return view
+            view = View(self._name(), fields, size=sum(file.size for file in files))
+            self._scans[view] = Scan(self._link, self._executors, source, files, fields, trap)
+            return view
 
     def rows_read(self, scanned: View) -> int:
         if scanned.rows is not None:
@@ -101,8 +104,8 @@ class SparkRun(Session):
     def transform(self, query: Query, task: Task, fields: Fields, notes: NoteTaker, *, numbered: bool) -> View:
         made = fields.pick(list(fields)[:-1]) if numbered else fields
         with self._running(), ExitStack() as undo:
-            rows = self._frame(query, tiny=self._is_tiny(query))
-            frame = self._executors.map_noting(rows, partial(_apply, task, query.fields), made)
+            rows, prepare = self._for_python(query)
+            frame = self._executors.map_noting(rows, lambda batches: task(prepare(batches)), made)
             if numbered:
                 *names, number = view_schema(fields).names
                 frame = frame.selectExpr(*names, f"monotonically_increasing_id() AS {number}", NOTES)
@@ -205,11 +208,23 @@ class SparkRun(Session):
 
     def _frame(self, query: Query, *, tiny: bool = False) -> DataFrame:
         for view in query.views:
-            if view not in self._registered:
-                # With one partition, Spark needs no shuffle, and a whole query is one task.
+            if view in self._registered:
+                continue
+            if view in self._scans:
+                self._register(view, self._scans[view].frame())
+            else:  # with one partition, Spark needs no shuffle, and a whole query is one task
                 self._register(view, frame_of(self._link.spark, self._tables[view], view.fields).coalesce(1))
         self._link.plan_for(tiny=tiny)
         return self._link.spark.sql(query.sql)
+
+    def _for_python(self, query: Query) -> tuple[DataFrame, Rows]:
+        """A frame, and how a worker makes the query's rows of it. A scan's need not pass through the JVM first."""
+        names, fields = query.copied, query.fields
+        if names and (scan := self._scans.get(query.views[0])):
+            self._link.plan_for(tiny=False)
+            read = scan.read
+            return scan.tasks, lambda numbers: from_spark((batch.select(names) for batch in read(numbers)), fields)
+        return self._frame(query, tiny=self._is_tiny(query)), lambda batches: from_spark(batches, fields)
 
     def _is_small(self, query: Query) -> bool:
         return all(view in self._tables for view in query.views)
@@ -243,10 +258,6 @@ class SparkRun(Session):
         progress = partial(observer.stage_advanced, name) if observer else None
         with translated(self._executors.token), self._link.running(f"{name}: {self._stage}".rstrip(": "), progress):
             yield
-
-
-def _apply(task: Task, fields: Fields, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
-    return task(from_spark(batches, fields))
 
 
 def _nothing() -> None: ...

@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 from pyspark.sql import SparkSession
@@ -68,8 +69,9 @@ def is_connect(session: SparkSession) -> bool:
 
 
 def _hush_pyspark() -> None:
-    # We use no pandas, and we report a failed query ourselves.
+    """PySpark warns of pandas, which we do not use, of a setting that we fix, and of failures that we report."""
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
+    warnings.filterwarnings("ignore", r"The SQL config '.*escapedStringLiterals'|\[RETRIES_EXCEEDED", UserWarning)
     from pyspark.logger import PySparkLogger
 
     PySparkLogger.getLogger("SQLQueryContextLogger").setLevel(logging.CRITICAL)
@@ -104,6 +106,8 @@ def _start(name: str, settings: Settings) -> SparkSession:
     from tailrace.engines.spark.java import launch
 
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    importing = threading.Thread(target=import_module, args=("pandas",))  # PySpark will, and the JVM takes a while
+    importing.start()
     SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else launch(settings))
     conf = SparkConf()  # holds what spark-submit's options and spark-defaults.conf said
     conf.set("spark.ui.showConsoleProgress", "false")
@@ -122,7 +126,9 @@ def _start(name: str, settings: Settings) -> SparkSession:
     if "PYSPARK_PYTHON" not in os.environ:
         default = sys.executable if str(context.master).startswith("local") else context.pythonExec
         context.pythonExec = settings.get("spark.pyspark.python", default)
-    return SparkSession(context)
+    session = SparkSession(context)
+    importing.join()
+    return session
 
 
 def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:

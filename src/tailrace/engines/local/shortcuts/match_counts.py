@@ -28,6 +28,7 @@ from tailrace.plan.runtime import Runner
 _WEIGHT = f"{n.HIDDEN}weight"
 _SMALL_BYTES = 8 << 20  # below this, loading the kernel takes longer than it saves
 _MOST_COUNTER_BYTES = 256 << 20
+_ROOM_ON_AN_EXECUTOR = (1, 512 << 20)  # threads, and memory of which a counter takes a quarter
 _NOT_LETTERS = "".join(filter(lambda character: not character.isalpha(), map(chr, range(128))))
 
 
@@ -75,7 +76,8 @@ class _Shape:
         weight = column(_WEIGHT, t.INT64)
 
         def count_pieces(runner: Runner, rows: n.Node) -> n.Node:
-            task = _Counting(self.separators.encode(), self.lowered, list(fields), runner.threads, runner.kernel_memory)
+            room = (runner.threads, runner.kernel_memory) if runner.kernel_memory else _ROOM_ON_AN_EXECUTOR
+            task = _Counting(self.separators.encode(), self.lowered, list(fields), *room)
             return n.Transform(step, (rows,), lambda _: task, fields)
 
         source = n.selection(step, texts, [self.text])
