@@ -111,7 +111,7 @@ class Generator:
 
     def call_of(self, row, nesting=0.0, constants=0.2):
         """A call that uses this row of the table."""
-        for _ in range(3000):
+        for _ in range(50_000):
             signature, chosen = row.signature, {}
             count = len(signature.first + signature.last) + len(signature.repeated) * self.random.randrange(3)
             kinds = [self._instance(parameter, chosen) for parameter in signature.parameters(count)]

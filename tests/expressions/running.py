@@ -37,7 +37,7 @@ def outcomes(engine, expressions, fields, rows, *, ansi=True, compiled=False):
         named = ", ".join(f"{sql} AS {name}" for layer in layers for name, sql in layer)
         source = f"(SELECT *, {named} FROM {source}) layer"
     selected = [
-        f"{each.values[0]} AS value_{n}, {each.failed or 'false'} AS failed_{n}, {each.reason or chr(39) * 2} AS why_{n}"
+        f"{each.values[0]} AS value_{n}, {each.failed or 'false'} AS failed_{n}, {each.reason or 0} AS why_{n}"
         for n, each in enumerate(printed)
     ]
     query = f"SELECT place, {', '.join(selected)} FROM {source}"

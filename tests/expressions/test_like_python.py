@@ -4,12 +4,15 @@ import datetime as dt
 import math
 import operator
 import random
+import re
 import sys
+from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import product
 from zoneinfo import ZoneInfo
 
 from tailrace import col
 from tailrace.plan.regex.characters import WHITESPACE
+from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import FLOAT64, INT64
 from tests.expressions.awkward import MOMENTS, VALUES
 from tests.expressions.running import Fails, evaluate
@@ -62,6 +65,31 @@ def test_floats_as_text_and_back(engine):
     assert back == numbers
 
 
+def test_text_as_decimals(engine):
+    generator = random.Random(4)
+    digits = ["", "0", "5", "00", "499", "995", "1" * 20, "9" * 38, "4" + "9" * 45, "0" * 45 + "7"]
+    parts = [
+        ["", "-", "+"],
+        digits[1:],
+        ["", *(f".{each}" for each in digits)],
+        ["", "", "e2", "E-1", "e-14", "e+37", "e-400"],
+    ]
+    texts = ["".join(map(generator.choice, parts)) for _ in range(2000)]
+    kinds = [(3, 3), (10, 2), (18, 0), (38, 0), (38, 10)]
+
+    def rounded(text, precision, scale):
+        return Context(precision, ROUND_HALF_UP).quantize(Decimal(text), Decimal(1).scaleb(-scale))
+
+    results = evaluate(engine, [a.cast(f"decimal({p},{s})") for p, s in kinds], {"a": str}, [(text,) for text in texts])
+    wrong = [
+        (kind, text, value)
+        for kind, values in zip(kinds, values_of(results), strict=True)
+        for text, value in zip(texts, values, strict=True)
+        if value != or_none(rounded, text, *kind)
+    ]
+    assert wrong == []
+
+
 def test_slices(engine):
     rows = list(product(["", "a😀cd"], range(-6, 7), range(6)))
     texts, lists = evaluate(
@@ -103,6 +131,25 @@ def test_time_formats(engine):
         *([moment.strftime(each) for moment in moments()] for each in formats),
         *([dt.datetime.strptime(moment.strftime(each), each) for moment in moments()] for each in readable),
     ]
+
+
+def test_damaged_times_are_read_as_in_python_or_fail(engine):
+    generator = random.Random(5)
+    formats = ["%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%dT%H:%M:%S.%f%z", "%m/%d/%y %I:%M%p", "%a %B %d", "%Y %j", "%H%M Z%z"]
+
+    def damaged(text):
+        place = generator.randrange(len(text))
+        changed = text[:place] + generator.choice(["", "", "0", "3", "9", " "]) + text[place + 1 :]
+        return generator.choice([changed, changed.lower(), text.replace("+0000", "Z"), text.replace("+0000", "-05:30")])
+
+    texts = [damaged(moment.replace(tzinfo=dt.UTC).strftime(each)) for moment in moments() for each in formats]
+    results = evaluate(engine, [a.str.to_datetime(each) for each in formats], {"a": str}, [(text,) for text in texts])
+    for each, values in zip(formats, values_of(results), strict=True):
+        reading = reading_of(each).regex
+        expected = [re.match(reading, text) and or_none(dt.datetime.strptime, text.strip(), each) for text in texts]
+        wrong = [row for row in zip(texts, values, expected, strict=True) if row[1] != row[2]]
+        assert (each, wrong) == (each, [])
+        assert sum(map(bool, values)) > 100
 
 
 def test_time_zones(engine):

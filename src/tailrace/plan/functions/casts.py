@@ -77,12 +77,12 @@ def _matches(site: Site, text: str, pattern: str) -> str:
     return site.apply("full_match", (text, t.TEXT), options=(pattern,))
 
 
-def _parsed(pattern: str) -> Callable[[Site], str]:
+def _parsed(pattern: str, text: str = "{0}") -> Callable[[Site], str]:
     """The engine's own cast, of text that both read alike."""
 
     def spell(site: Site) -> str:
         allowed = _matches(site, site[0], f"[{_PADDING}]*(?:{pattern})[{_PADDING}]*")
-        return site.fill(f"CASE WHEN {allowed} THEN TRY_CAST({{0}} AS {{type}}) END")
+        return site.fill(f"CASE WHEN {allowed} THEN TRY_CAST({text} AS {{type}}) END")
 
     return spell
 
@@ -93,6 +93,19 @@ def _text_to_float(site: Site) -> str:
     number = site.share(_parsed(_FLOAT_TEXT)(site))
     overflows = f"abs({number}) = CAST('inf' AS DOUBLE) AND NOT contains(lower({site[0]}), 'inf')"
     return f"CASE WHEN NOT ({overflows}) THEN {number} END"
+
+
+def _text_to_decimal(site: Site) -> str:
+    if site.spark:
+        return _parsed(_DECIMAL_TEXT)(site)
+    # DuckDB overflows on the digits before it applies an exponent, so the point is moved here.
+    text = f"lower(trim({site[0]}, {site.constant(_PADDING)}))"
+    number, exponent = f"ltrim(split_part({text}, 'e', 1), '+-')", f"TRY_CAST(split_part({text}, 'e', 2) AS INTEGER)"
+    zeros = f"repeat('0', abs({exponent}))"
+    digits = f"{zeros} || replace({number}, '.', '') || {zeros}"
+    point = f"abs({exponent}) + length(split_part({number}, '.', 1)) + {exponent}"
+    moved = f"if({text} LIKE '-%', '-0', '0') || left({digits}, {point}) || '.' || substr({digits}, {point} + 1)"
+    return _parsed(_DECIMAL_TEXT, f"if(contains(lower({site[0]}), 'e'), {moved}, {site[0]})")(site)
 
 
 def _text_to_bool(site: Site) -> str:
@@ -274,7 +287,7 @@ ROWS = [
         _TEXT,
         _DECIMAL,
         "As `1.5` or `1e3`, rounded to the scale.",
-        _parsed(_DECIMAL_TEXT),
+        _text_to_decimal,
         fails=f"{_OTHER_TEXT}, or too large",
     ),
     _row(

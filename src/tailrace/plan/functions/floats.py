@@ -37,7 +37,8 @@ def float_text(site: Site, number: str) -> str:
 
 def _first_to_read_back(number: str, texts: Iterable[str]) -> str:
     *shorter, longest = texts
-    return f"CASE {' '.join(f'WHEN TRY_CAST({text} AS DOUBLE) = {number} THEN {text}' for text in shorter)} ELSE {longest} END"
+    attempts = (f"WHEN TRY_CAST({text} AS DOUBLE) = {number} THEN {text}" for text in shorter)
+    return f"CASE {' '.join(attempts)} ELSE {longest} END"
 
 
 def brief_float_text(site: Site, number: str) -> str:

@@ -17,6 +17,8 @@ from tailrace.plan.regex.characters import WORD
 from tailrace.plan.regex.syntax import Anchor, Group, Regex, Series, can_be_empty, certain_groups, parse, walk
 from tailrace.plan.regex.writing import MARK, AsciiRe2, Java, MarkedRe2, Re2
 
+_Use = Callable[[str, str], str]
+
 _TEST = takes(t.TEXT, gives=t.BOOL)
 _TEXT = takes(t.TEXT, gives=t.TEXT)
 _TEXTS = takes(t.TEXT, gives=t.List(t.TEXT))
@@ -24,22 +26,29 @@ _SKIP = "(?s:.*?)"
 _SEPARATOR = "\x1f"
 
 
-def _run(site: Site, regex: Regex, use: Callable[[str, str], str], captured: Collection[int] = ()) -> str:
-    """Give `use` the text and the translated regex. What it makes has the type of the call, or is a list of text."""
+def _run(site: Site, regex: Regex, use: _Use, captured: Collection[int] = ()) -> str:
+    """Give `use` the text and the translated regex. It makes a bool, a replacement, or a list of text."""
     if site.spark:
         return use(site[0], Java(captured).write(regex.root))
     boundaries = sum(node == Anchor("boundary") for node in walk(regex.root))
-    if not boundaries:
-        return use(site[0], Re2(captured).write(regex.root))
-    # Each `\b` uses up one mark, and two matches can meet at a boundary.
-    marks = MARK * 2 * boundaries
+    pattern = Re2(captured).write(regex.root)
+    general = _on_marked_text(site, regex, use, captured, boundaries) if boundaries else use(site[0], pattern)
+    if not boundaries and not (captured and r"\p{" in pattern):
+        return general
+    plain = use(site[0], AsciiRe2(captured).write(regex.root))
+    return f"CASE WHEN strlen({site[0]}) = length({site[0]}) THEN {plain} ELSE {general} END"
+
+
+def _on_marked_text(site: Site, regex: Regex, use: _Use, captured: Collection[int], boundaries: int) -> str:
+    def unmarked(text: str) -> str:
+        return f"replace({text}, {site.constant(MARK)}, '')"
+
+    marks = MARK * 2 * boundaries  # each `\b` uses one up, and two matches can meet at a boundary
     words, wrapped = site.constant(Re2().write(WORD) + "+"), site.constant(rf"{marks}\0{marks}")
     result = use(f"regexp_replace({site[0]}, {words}, {wrapped}, 'g')", MarkedRe2(captured).write(regex.root))
-    if site.call.type != t.BOOL:
-        unmarked: Callable[[str], str] = lambda text: f"replace({text}, {site.constant(MARK)}, '')"  # noqa: E731
-        result = unmarked(result) if site.call.function == "replace_regex" else mapped(site, result, unmarked)
-    plain = use(site[0], AsciiRe2(captured).write(regex.root))
-    return f"CASE WHEN strlen({site[0]}) = length({site[0]}) THEN {plain} ELSE {result} END"
+    if site.call.type == t.BOOL:
+        return result
+    return unmarked(result) if site.call.function == "replace_regex" else mapped(site, result, unmarked)
 
 
 def _check(call: Call) -> Regex:
@@ -107,7 +116,8 @@ def _captures_on_spark(site: Site, regex: Regex, numbers: list[int]) -> str:
     at_once = f"split(regexp_replace({site[0]}, {site.constant(pattern + '(?s:.*)')}, {layout}), {separator}, -1)"
     singly = list_of(site, ["''", *(f"regexp_extract({site[0]}, {plain}, {place})" for place in places)])
     pieces = site.share(
-        f"CASE WHEN NOT contains({site[0]}, {separator}) THEN {at_once} WHEN regexp_like({site[0]}, {plain}) THEN {singly} END"
+        f"CASE WHEN NOT contains({site[0]}, {separator}) THEN {at_once}"
+        f" WHEN regexp_like({site[0]}, {plain}) THEN {singly} END"
     )
     groups = [
         _if_used(site, regex, number, item_at(site, pieces, place + 1))

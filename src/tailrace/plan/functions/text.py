@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from functools import cache
 from itertools import chain
 
@@ -23,7 +24,8 @@ from tailrace.plan.functions.spelling import (
     window,
 )
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
-from tailrace.plan.regex.characters import WHITESPACE
+from tailrace.plan.regex.characters import WHITESPACE, Characters, ranges_of
+from tailrace.plan.regex.writing import Re2
 
 _TEXT = takes(t.TEXT, gives=t.TEXT)
 _TEST = takes(t.TEXT, t.TEXT, gives=t.BOOL)
@@ -66,7 +68,17 @@ def _is_sound_substring(call: Call) -> bool:
 def _strip(name: str, side: str, usage: str, meaning: str) -> Function:
     def spell(site: Site) -> str:
         characters = WHITESPACE if site.options[0] is None else site.options[0]
-        return f"trim({side} {site.constant(characters)} FROM {site[0]})"
+        if site.spark or not characters:
+            return f"trim({side} {site.constant(characters)} FROM {site[0]})"
+        # DuckDB's trim builds a set for each row. Most text has nothing to strip, and its ends show that.
+        low = 1 + max((code for code in map(ord, characters) if code < 128), default=0)
+        high = min((code for code in map(ord, characters) if code >= 128), default=sys.maxunicode + 1) - 1
+        run = Re2().write(Characters(ranges_of(characters))) + "+"
+        ends = {"LEADING": (site[0], rf"\A{run}"), "TRAILING": (f"{site[0]}[-1]", rf"{run}\z")}
+        texts, patterns = zip(*(end for name, end in ends.items() if side in (name, "BOTH")), strict=True)
+        clean = " AND ".join(f"unicode({text}) BETWEEN {low} AND {high}" for text in texts)
+        stripped = f"regexp_replace({site[0]}, {site.constant('|'.join(patterns))}, '', 'g')"
+        return f"CASE WHEN {clean} THEN {site[0]} ELSE {stripped} END"
 
     def check(call: Call) -> None:
         require_text("the characters to strip", call.options[0] or "")

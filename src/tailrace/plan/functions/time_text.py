@@ -11,8 +11,8 @@ from tailrace.plan.expressions import Call
 from tailrace.plan.functions.signatures import TIME, TIMES, takes
 from tailrace.plan.functions.spelling import item_at, require_text
 from tailrace.plan.functions.table import Failure, Function, Site
-from tailrace.plan.functions.times import MICROSECONDS, epoch_microseconds, from_microseconds
-from tailrace.plan.time_formats import MONTH_NAMES, Directive, pieces_of, reading_of
+from tailrace.plan.functions.times import MICROSECONDS, epoch_microseconds, from_microseconds, within_years
+from tailrace.plan.time_formats import MONTH_NAMES, Directive, Reading, pieces_of, reading_of
 
 _ISO_PARTS = {"G": ("iso_year", 4), "V": ("week", 2), "u": ("weekday", 1)}
 
@@ -30,12 +30,15 @@ def _format(site: Site) -> str:
         "+0000" if isinstance(each, Directive) and each.code == "z" else each for each in pieces_of(site.options[0])
     ]
     if not site.spark:
-        format = "".join(each.replace("%", "%%") if isinstance(each, str) else f"%{each.code}" for each in pieces)
-        return f"strftime({clock}, {site.constant(format)})"
+        return f"strftime({clock}, {site.constant(_for_duckdb(pieces))})"
     written = (
         site.constant(each) if isinstance(each, str) else _directive_on_spark(site, clock, each) for each in pieces
     )
     return f"CASE WHEN {clock} IS NOT NULL THEN concat({', '.join(written)}) END"
+
+
+def _for_duckdb(pieces: Sequence[str | Directive]) -> str:
+    return "".join(each.replace("%", "%%") if isinstance(each, str) else f"%{each.code}" for each in pieces)
 
 
 def _directive_on_spark(site: Site, clock: str, directive: Directive) -> str:
@@ -55,8 +58,19 @@ def _parsed_type(_: Sequence[Any], options: tuple[Any, ...]) -> t.Type:
 
 
 def _parse(site: Site) -> str:
-    """The engines' own parsers forgive different things, so a regex takes the text apart for both."""
+    """The engines' own parsers forgive different things, so a regex decides for both what fits."""
     reading = reading_of(site.options[0])
+    if site.spark or (site.call.type == t.DATE and "z" in reading.codes):
+        return _from_groups(site, reading)
+    text, format, kind = site[0], site.options[0], t.TIMESTAMP
+    if "z" in reading.codes:
+        text, format, kind = f"replace({text}, 'Z', '+00')", format.replace("Z", "+00"), t.INSTANT
+    fits = site.apply("contains_regex", (site[0], t.TEXT), options=(reading.regex,))
+    parsed = f"CASE WHEN {fits} THEN try_strptime({text}, {site.constant(_for_duckdb(pieces_of(format)))}) END"
+    return site.cast(within_years(site, parsed, kind), kind, site.call.type)
+
+
+def _from_groups(site: Site, reading: Reading) -> str:
     groups = site.apply("groups", (site[0], t.TEXT), options=(reading.regex,))
     found = {code: site.share(item_at(site, groups, place)) for place, code in enumerate(reading.codes, 1)}
     date = _date(site, found)
@@ -117,7 +131,7 @@ ROWS = [
         "parse_time",
         takes(t.TEXT, gives=_parsed_type),
         "s.str.to_datetime(format)",
-        "As Python's `strptime`: an instant if the format has `%z`, else a timestamp. `to_date` gives the date written.",
+        "As Python's `strptime`. With `%z` it gives an instant. `to_date` gives the date as written.",
         _parse,
         fails=Failure(
             "the text does not fit, or there is no such date",

@@ -101,7 +101,8 @@ def _since(site: Site) -> str:
         # Months, then the time within the month, as the digits of one number.
         month = 32 * MICROSECONDS["day"]
         later, earlier = (
-            f"(CAST(year({time}) * 12 + month({time}) AS BIGINT) * {month} + {epoch_microseconds(site, time, t.TIMESTAMP)}"
+            f"(CAST(year({time}) * 12 + month({time}) AS BIGINT) * {month}"
+            f" + {epoch_microseconds(site, time, t.TIMESTAMP)}"
             f" - {epoch_microseconds(site, _truncated(site, time, 'month'), t.TIMESTAMP)})"
             for time in (_clock(site, 0), _clock(site, 1))
         )
