@@ -15,8 +15,9 @@ from tailrace.kernels.threads import map_ahead
 Int64s = NDArray[np.int64]
 
 _AHEAD = 8  # rows whose cache misses overlap
+_LINE = 64  # of the cache
 _SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
-_LONG = 255  # in place of a one-byte length: four more bytes hold it
+_LONG = 255  # in place of a one-byte length: four bytes before the value hold it
 _ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of Arrow's buffers by their distance from this one
 _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 
@@ -24,7 +25,7 @@ _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 class PackedTexts:
     """Text or binary columns, laid out row by row: a row then costs one run of cache misses, and not two a column.
 
-    Nulls are the caller's business; what lies under them is kept.
+    A row is a byte for each value's length, and then the values. Nulls are the caller's business.
     """
 
     def __init__(self, columns: Sequence[Sequence[pa.Array]], threads: int) -> None:
@@ -36,8 +37,8 @@ class PackedTexts:
             size + 4 * size // _LONG + len(c) * len(c[0]) + _SHORT for size, c in zip(contents, chunks, strict=True)
         )
         regions = [0, *accumulate(sizes)]
-        self._width, self._reach = len(columns), min(regions[-1] // first_rows[-1] + 64, 512)
-        self._bytes, self._starts = np.empty(regions[-1], np.uint8), np.empty(first_rows[-1], np.int64)
+        self._width, self._bytes = len(columns), np.empty(regions[-1], np.uint8)
+        self._starts = np.full(first_rows[-1] + 1, regions[-1])
 
         def pack(index: int) -> None:
             starts = self._starts[first_rows[index] : first_rows[index + 1]]
@@ -47,14 +48,15 @@ class PackedTexts:
 
     def take(self, rows: Int64s) -> list[tuple[pa.Buffer, pa.Buffer]]:
         """Each column's offsets and data."""
-        starts, sizes = self._starts.take(rows), np.zeros(self._width, np.int64)
-        offsets = np.empty((self._width, len(rows) + 1), np.int32)
-        _measure(self._bytes, starts, self._reach, sizes, offsets)
+        starts, ends = self._starts.take(rows), self._starts[1:].take(rows)
+        near = np.frombuffer(pa.allocate_buffer(int((ends - starts).sum()) + _SHORT), np.uint8)
+        sizes, offsets = np.zeros(self._width, np.int64), np.zeros((self._width, len(rows) + 1), np.int32)
+        _gather(self._bytes, starts, ends, near, sizes, offsets)
         if sizes.max() >= 2**31:
             raise OverflowError("a column's values take more than 2 GiB")
         places = np.cumsum(sizes + _SHORT) - sizes - _SHORT
         data = pa.allocate_buffer(int(sizes.sum()) + _SHORT * self._width)
-        _unpack(self._bytes, starts, self._reach, places.copy(), np.frombuffer(data, np.uint8))
+        _unpack(near, len(rows), places.copy(), np.frombuffer(data, np.uint8))
         return [(pa.py_buffer(own), data.slice(at, size)) for own, at, size in zip(offsets, places, sizes, strict=True)]
 
 
@@ -78,12 +80,12 @@ def _describe(texts: pa.Array) -> tuple[int, int, int, int]:
 @kernel
 def _pack(origin: Any, columns: Any, packed: Any, at: int, starts: Any) -> None:
     for row in range(len(starts)):
-        starts[row] = at
+        starts[row] = start_of_row = at
+        at += len(columns)
         for column in range(len(columns)):
             start = np.int64(load32(origin, columns[column, 0] + 4 * row))
             length = np.int64(load32(origin, columns[column, 0] + 4 * row + 4)) - start
-            packed[np.uint64(at)] = min(length, _LONG)
-            at += 1
+            packed[np.uint64(start_of_row + column)] = min(length, _LONG)
             if length >= _LONG:
                 for place in range(4):
                     packed[at + place] = length >> (8 * place)
@@ -96,46 +98,45 @@ def _pack(origin: Any, columns: Any, packed: Any, at: int, starts: Any) -> None:
 
 
 @helper
-def _value_at(packed: Any, at: int) -> tuple[int, Any]:
+def _value_at(packed: Any, header: int, at: int) -> tuple[int, Any]:
     """Where a value's bytes start, and their number."""
-    length = np.int64(packed[np.uint64(at)])
-    return (at + 1, length) if length < _LONG else (at + 5, np.int64(load32(packed, at + 1)))
-
-
-@helper
-def _fetch_ahead(packed: Any, starts: Any, row: int, reach: int) -> None:
-    start = starts[min(row + _AHEAD, len(starts) - 1)]
-    for at in range(start, start + reach, 64):
-        prefetch(packed, at)
+    length = np.int64(packed[np.uint64(header)])
+    if length < _LONG:
+        return at, length
+    return at + 4, np.int64(load32(packed, at))
 
 
 @kernel
-def _measure(packed: Any, starts: Any, reach: int, sizes: Any, offsets: Any) -> None:
-    for column in range(len(sizes)):
-        offsets[column, 0] = 0
+def _gather(packed: Any, starts: Any, ends: Any, near: Any, sizes: Any, offsets: Any) -> None:
+    """Copy rows end to end into `near`, and measure their columns."""
+    at = 0
     for row in range(len(starts)):
-        _fetch_ahead(packed, starts, row, reach)
-        at = starts[row]
+        ahead = min(row + _AHEAD, len(starts) - 1)
+        for line in range(starts[ahead] & -_LINE, min(ends[ahead], starts[ahead] + 8 * _LINE), _LINE):
+            prefetch(packed, line)
+        copy_bytes(near, at, packed, starts[row], ends[row] - starts[row])
+        start, at = at, at + len(sizes)
         for column in range(len(sizes)):
-            at, length = _value_at(packed, at)
+            at, length = _value_at(near, start + column, at)
             at += length
             sizes[column] += length
             offsets[column, row + 1] = sizes[column]
 
 
 @kernel
-def _unpack(packed: Any, starts: Any, reach: int, places: Any, data: Any) -> None:
-    for row in range(len(starts)):
-        _fetch_ahead(packed, starts, row, reach)
-        at = starts[row]
+def _unpack(near: Any, rows: int, places: Any, data: Any) -> None:
+    at = 0
+    for _ in range(rows):
+        start, at = at, at + len(places)
         for column in range(len(places)):
-            at, length = _value_at(packed, at)
+            at, length = _value_at(near, start + column, at)
+            place = places[column]
             if length <= _SHORT:
-                copy_bytes(data, places[column], packed, at, _SHORT)
+                copy_bytes(data, place, near, at, _SHORT)
             else:
-                copy_bytes(data, places[column], packed, at, length)
+                copy_bytes(data, place, near, at, length)
             at += length
-            places[column] += length
+            places[column] = place + length
 
 
 @kernel
