@@ -99,6 +99,8 @@ def test_names_from_other_libraries_get_a_hint():
     for name, hint in [("isin", 'Did you mean "is_in"'), ("alias", "keyword"), ("fillna", "fill_null")]:
         with pytest.raises(AttributeError, match=hint):
             getattr(n, name)
+    with pytest.raises(AttributeError, match='Did you mean "starts_with"'):
+        s.str.startswith("a")
 
 
 def test_evaluate():

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from tailrace.dsl.expr import Expr, apply
+from tailrace.dsl.namespaces.namespace import Namespace
 
 
 @dataclass(frozen=True, eq=False)
-class ListMethods:
+class ListMethods(Namespace):
     """Positions count from 0, or from the end if they are negative. `+` joins two lists."""
 
     _list: Expr
@@ -79,7 +80,7 @@ class ListMethods:
 
 
 @dataclass(frozen=True, eq=False)
-class MapMethods:
+class MapMethods(Namespace):
     """A map keeps its entries in the order in which they were given."""
 
     _map: Expr

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from tailrace.dsl.expr import Expr, apply, derive, refuse, when
+from tailrace.dsl.namespaces.namespace import Namespace
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
@@ -19,7 +20,7 @@ _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, 
 
 
 @dataclass(frozen=True, eq=False)
-class TextMethods:
+class TextMethods(Namespace):
     """Positions and lengths count code points, from 0. Regexes and time formats are written as in Python."""
 
     _text: Expr
@@ -179,7 +180,7 @@ class TextMethods:
 
 
 @dataclass(frozen=True, eq=False)
-class BytesMethods:
+class BytesMethods(Namespace):
     """Bytes become text, and text bytes, with `cast`, as UTF-8."""
 
     _bytes: Expr

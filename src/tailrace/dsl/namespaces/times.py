@@ -8,6 +8,7 @@ from operator import add
 from typing import Literal, TypeAlias
 
 from tailrace.dsl.expr import Expr, apply, as_expr
+from tailrace.dsl.namespaces.namespace import Namespace
 from tailrace.plan import types as t
 from tailrace.plan.functions.times import MICROSECONDS
 
@@ -17,7 +18,7 @@ Count: TypeAlias = int | Expr | None
 
 
 @dataclass(frozen=True, eq=False)
-class TimeMethods:
+class TimeMethods(Namespace):
     """For dates, timestamps and instants. An instant is read on the clock of UTC; `to_zone` gives another."""
 
     _time: Expr

@@ -82,7 +82,7 @@ ROWS = [
         "is_in",
         takes(COMPARABLE, repeated=(COMPARABLE,), gives=t.BOOL),
         "a.is_in(values)",
-        "Whether `a` equals one of the values, as a chain of `==` and `|` would say.",
+        "Whether `a` equals one of the values. Null if it equals none and one of them is null.",
         _is_in,
     ),
     Function(
@@ -139,7 +139,7 @@ ROWS = [
         "tr.fail(reason, type)",
         "Stands for a value of `type`, usually in a branch of `tr.when`.",
         "CAST(NULL AS {type})",
-        fails=Failure("wherever it is evaluated", "{0!s}", condition="true"),
+        fails=Failure("it is evaluated", "{0!s}", condition="true"),
     ),
     # The printer knows these two, which change what counts as a failure.
     Function("or_null", takes(T, gives=T), "a.or_null()", "Null wherever anything inside `a` would fail.", "{0}"),

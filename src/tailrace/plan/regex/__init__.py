@@ -1,6 +1,7 @@
 """Regexes in Python's syntax, translated for RE2 (DuckDB) and Java (Spark), or refused."""
 
-from tailrace.plan.regex.syntax import Anchor, Characters, parse, walk
+from tailrace.plan.regex.characters import Characters
+from tailrace.plan.regex.syntax import Anchor, parse, walk
 
 __all__ = ["group_count", "only_within_pieces"]
 
