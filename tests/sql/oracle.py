@@ -1,9 +1,13 @@
-"""Our order and our equality in plain Python, for tests to compute expected values with."""
+"""Sample data, and the expected values for it: from plain Python and from plain DuckDB."""
 
 import datetime as dt
 import functools
 import math
+import random
 from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
 
 NAN, INF = math.nan, math.inf
 
@@ -25,6 +29,21 @@ SAMPLES = {
         [{"a`${b}": a, "c": c} for a in (None, "x") for c in (None, [], [None], ["y"])],
     ),
 }
+
+
+def tables(seed):
+    pick = random.Random(seed).choice
+    numbers = [None, 0, 1, 1, 2, 3]
+    a = [{"id": i, "k": pick([*numbers, 4]), "x": pick(numbers), "s": pick([None, "", "a", "b"])} for i in range(20)]
+    b = [{"id": i, "k": pick([*numbers, 5]), "y": pick(numbers)} for i in range(12)]
+    return {"a": pa.Table.from_pylist(a), "b": pa.Table.from_pylist(b)}
+
+
+def plain_duckdb(query, data):
+    with duckdb.connect(config={"default_null_order": "nulls_first_on_asc_last_on_desc"}) as connection:
+        for name, table in data.items():
+            connection.register(name, table)
+        return connection.execute(query).fetchall()
 
 
 def rank(value):

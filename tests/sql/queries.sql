@@ -125,6 +125,8 @@ SELECT id FROM a WHERE 2 IN (SELECT rank() OVER (ORDER BY y) FROM b WHERE b.k = 
 SELECT k, (SELECT count(*) FROM b WHERE b.k = a.k) FROM a GROUP BY k HAVING count(*) IN (SELECT id FROM b);
 SELECT k, sum((SELECT max(y) FROM b WHERE b.id = a.id)) FROM a GROUP BY k;
 SELECT (SELECT min(y) FROM b WHERE b.k = a.k) AS least, count(*) FROM a GROUP BY least;
+SELECT id, (SELECT sum(item * place) FROM UNNEST([k, x]) WITH ORDINALITY AS u (item, place) WHERE item > 0) FROM a;
+SELECT id FROM a WHERE EXISTS (SELECT 1 FROM UNNEST([k, x]) AS u (item) JOIN b ON b.id = item AND y > 1);
 SELECT id FROM a ORDER BY (SELECT count(*) FROM b WHERE b.k = a.k), id;
 SELECT a.id, b.id FROM a JOIN b ON a.k = b.k AND y = (SELECT max(y) FROM b c WHERE c.k = a.k);
 SELECT id, sum((SELECT count(*) FROM b WHERE b.k = a.k)) OVER (ORDER BY id) FROM a;

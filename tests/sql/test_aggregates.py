@@ -42,7 +42,12 @@ def ordering_cases(name, other):
     def keyed(rows):
         return values([row for row in rows if row[other] is not None], other) or [None]
 
-    return {
+    def most_frequent(rows):
+        ranks = [rank(value) for value in present(rows)]
+        return max(present(rows), key=lambda value: ranks.count(rank(value)), default=None)
+
+    flat = {} if name in ("items", "pair") else {"mode": (x.mode(), most_frequent)}
+    return flat | {
         "count": (x.count(), lambda rows: len(present(rows))),
         "count_distinct": (x.count_distinct(), lambda rows: len(distinct(present(rows)))),
         "min": (x.min(), lambda rows: (present(rows) or [None])[0]),
@@ -85,6 +90,10 @@ def test_statistics_equal_pythons(engine):
     x, cents = col("x"), col("x").cast("decimal(10,2)")
     aggregates = {
         "sum": (x.sum(), sum),
+        "small_sum": (x.cast("int32").sum(), sum),
+        "large_sum": ((x * 10**16 + 12345678901).sum(), lambda values: sum(v * 10**16 + 12345678901 for v in values)),
+        "constant": (tr.lit(2).sum(), lambda values: 2 * len(values) + 2),
+        "constants": (tr.lit("a").collect(tr.lit(1)), lambda values: ["a"] * (len(values) + 1)),
         "decimal_sum": (cents.sum(), sum),
         "float_sum": ((x / 10).sum(), lambda values: sum(values) / 10),
         "positive": ((x > 0).sum(), lambda values: sum(value > 0 for value in values)),

@@ -50,6 +50,7 @@ OURS = {
     "(n, f) = (-7, 0.25)": True,
     "(n, NULL) IN ((1, 'a'), (-7, s))": None,
     "list_concat(l, NULL)": None,
+    "'n=' || n": "n=-7",
     "n DIV 2": -3,
     "concat(s, NULL)": None,
     "x'00ff' = b": True,

@@ -1,36 +1,18 @@
 import json
 import os
-import random
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
-import pyarrow as pa
 import pytest
 
 import tailrace as tr
 from tailrace import col
-from tests.sql.oracle import assert_alike, rank
+from tests.sql.oracle import assert_alike, plain_duckdb, rank, tables
 
 SEEDS = int(os.environ.get("TAILRACE_SQL_SEEDS", "0"))
 CASES = re.findall(r"^([^-\n].*);( -- spark)?$", (Path(__file__).parent / "queries.sql").read_text(), re.M)
-
-
-def tables(seed):
-    pick = random.Random(seed).choice
-    numbers = [None, 0, 1, 1, 2, 3]
-    a = [{"id": i, "k": pick([*numbers, 4]), "x": pick(numbers), "s": pick([None, "", "a", "b"])} for i in range(20)]
-    b = [{"id": i, "k": pick([*numbers, 5]), "y": pick(numbers)} for i in range(12)]
-    return {"a": pa.Table.from_pylist(a), "b": pa.Table.from_pylist(b)}
-
-
-def plain_duckdb(query, data):
-    with duckdb.connect(config={"default_null_order": "nulls_first_on_asc_last_on_desc"}) as connection:
-        for name, table in data.items():
-            connection.register(name, table)
-        return connection.execute(query).fetchall()
 
 
 def runs():
@@ -131,6 +113,7 @@ def test_sqlglot_loads_only_for_sql():
         ("SELECT (SELECT y FROM b WHERE y = x) FROM a GROUP BY k", '"x" must be in the GROUP BY'),
         ("SELECT DISTINCT k FROM a ORDER BY x", '"x" must be selected'),
         ("SELECT k FROM a ORDER BY 2", "the select list has no column 2"),
+        ("SELECT k FROM a OFFSET 1", "an OFFSET with no LIMIT needs an ORDER BY"),
         ("SELECT k FROM a LIMIT -1", "LIMIT takes a whole number"),
         ("SELECT first(x) FROM a", "first depends on the order of the rows"),
         ("SELECT row_number() OVER () FROM a", "its window needs an order"),

@@ -117,6 +117,14 @@ def test_every_type_ranks_as_it_sorts(engine):
     assert ranks.rows(engine=engine) == expected
 
 
+def test_every_type_is_counted_once_in_a_frame(engine):
+    rows = [{"id": i} | {name: each[i % len(each)] for name, (_, each) in SAMPLES.items()} for i in range(20)]
+    pipe = tr.table(rows, {"id": int} | {name: kind for name, (kind, _) in SAMPLES.items()})
+    counts = pipe.select("id", **{name: col(name).count_distinct().over(order_by="id") for name in SAMPLES})
+    expected = {name: len(distinct(values)) for name, (_, values) in SAMPLES.items()}
+    assert counts.filter("id = 19").rows(engine=engine) == [{"id": 19, **expected}]
+
+
 def test_maps_settle_ties_too(engine):
     maps = [None, {"m": None}, {"m": [{}]}, {"m": [{"a": None}]}, {"m": [{"a": 1}]}, {"m": [{"b": 0}]}]
     pipe = tr.table([(0, each) for each in reversed(maps)], {"t": int, "r": {"m": list[dict[str, int]]}})

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import groupby, starmap
 
 from tailrace.dsl.lowering import all_columns
@@ -39,7 +40,8 @@ def lay_out(layout: Layout, block: Block, domain: Node | None = None) -> Node:
     """The block's rows: the domain's fields, then the outputs'."""
     if block in layout.finished:
         return layout.finished[block]
-    node = filtered(layout, [*block.sources, *filter(None, [domain])], block.conditions)
+    borrowed = [reduce(lambda rows, unnest: unnest(rows), block.unnests, domain)] if domain else []
+    node = filtered(layout, [*block.sources, *borrowed], block.conditions)
     node, rest = _grouped(layout, node, block, domain) if block.groupings else (node, block)
     shared = tuple(starmap(column, domain.fields.items())) if domain else ()
     node, rest = _windowed(layout, _keep(layout, node, rest.having), rest, shared)
@@ -163,12 +165,9 @@ def _windowed(layout: Layout, node: Node, block: Block, shared: tuple[Column, ..
     fields = [layout.column("window", each.type) for each in calls]
     # Every field that is kept will settle ties, so keep only those that the query uses.
     used = columns_in(*block.after_grouping, *shared)
-    node = layout.select(
-        node, {name: value for name, value in all_columns(node).items() if name in used} or all_columns(node)
-    )
-    node = layout.extend(
-        node, {field.name: partitioned(each, shared) for field, each in zip(fields, plain, strict=True)}
-    )
+    kept = {name: value for name, value in all_columns(node).items() if name in used}
+    added = {field.name: partitioned(each, shared) for field, each in zip(fields, plain, strict=True)}
+    node = layout.extend(layout.select(node, kept) if kept else node, added)
     return node, _rewritten(block, dict(zip(calls, fields, strict=True)))
 
 
@@ -190,12 +189,7 @@ def _finished(layout: Layout, node: Node, block: Block, shared: tuple[Column, ..
     order = tuple((fields[key], descending) for key, descending in block.order)
     if block.distinct_on:
         node = _numbered(layout, node, (*shared, *(fields[key] for key in block.distinct_on)), order, 0, 1)
-    node = (
-        _numbered(layout, node, shared, order, block.offset, block.limit)
-        if shared
-        else _cut(layout, node, order, block)
-    )
-    return layout.select(node, {field.name: field for field in results})
+    return layout.select(_cut(layout, node, shared, order, block), {field.name: field for field in results})
 
 
 def _computed(layout: Layout, node: Node, fields: Sequence[Column], values: Mapping[Expression, Expression]) -> Node:
@@ -203,20 +197,22 @@ def _computed(layout: Layout, node: Node, fields: Sequence[Column], values: Mapp
     return layout.select(node, {field.name: value for field, value in zip(fields, plain, strict=True)})
 
 
-def _cut(layout: Layout, node: Node, order: Order, block: Block) -> Node:
+def _cut(layout: Layout, node: Node, shared: tuple[Column, ...], order: Order, block: Block) -> Node:
+    if block.offset and block.limit is None and not order:
+        raise PlanError("an OFFSET with no LIMIT needs an ORDER BY")
+    if block.is_cut and (shared or block.limit is None):
+        node = _numbered(layout, node, shared, order, block.offset, block.limit)
+    if shared:
+        return node
     if order:
         node = Sort(layout.step, (node,), tuple(SortKey(columns_in(key).pop(), flag) for key, flag in order))
-    if not block.is_cut:
-        return node
-    return Limit(layout.step, (node,), 2**31 - 1 - block.offset if block.limit is None else block.limit, block.offset)
+    return node if block.limit is None else Limit(layout.step, (node,), block.limit, block.offset)
 
 
 def _numbered(
     layout: Layout, node: Node, partition: tuple[Expression, ...], order: Order, offset: int, limit: int | None
 ) -> Node:
     """A LIMIT within each partition."""
-    if limit is None and not offset:
-        return node
     number = window("row_number", Over(partition, order or ((partition[0], False),)))
     last = sys.maxsize if limit is None else min(offset + limit, sys.maxsize)
     return layout.keep(node, [call("gt", number, literal(offset)), call("le", number, literal(last))])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -26,6 +27,7 @@ class Block:
 
     sources: list[Node]  # joined by `conditions`
     conditions: list[Expression] = field(default_factory=list)
+    unnests: list[Callable[[Node], Node]] = field(default_factory=list)  # of borrowed lists, so these extend the domain
     groupings: list[tuple[Expression, ...]] = field(default_factory=list)  # several for ROLLUP; none if not grouped
     having: list[Expression] = field(default_factory=list)
     qualify: list[Expression] = field(default_factory=list)
@@ -49,8 +51,9 @@ class Block:
     @property
     def only_filters(self) -> bool:
         """Whether it gives one row for each row of one source that meets its conditions."""
-        simple = len(self.sources) == 1 and not (self.groupings or self.qualify or self.distinct_on or self.is_cut)
-        return simple and not found((WindowCall, Lookup), *self.conditions, *self.after_grouping)
+        reshapes = self.unnests or self.groupings or self.qualify or self.distinct_on or self.is_cut
+        looks_around = found((WindowCall, Lookup), *self.conditions, *self.after_grouping)
+        return len(self.sources) == 1 and not (reshapes or looks_around)
 
     @property
     def gives_one_row_at_most(self) -> bool:

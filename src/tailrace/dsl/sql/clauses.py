@@ -78,8 +78,9 @@ def _selected(item: Tree, binder: Binder) -> list[Entry]:
     if not isinstance(bare, exp.Column):
         return [Entry(None, text_of(item), value)]
     # A field keeps its own letter case, however the query spells it.
-    same = (entry.name for entry in binder.scope.entries if binder.shared(entry.value) is value)
-    return [Entry(None, next((name for name in same if name.lower() == bare.name.lower()), bare.name), value)]
+    folded = bare.name.lower()
+    alike = (entry for entry in binder.scope.entries if entry.name.lower() == folded)
+    return [Entry(None, next((entry.name for entry in alike if binder.shared(entry.value) is value), bare.name), value)]
 
 
 def _starred(star: exp.Star, entries: Sequence[Entry], binder: Binder) -> list[Entry]:

@@ -13,7 +13,7 @@ from tailrace.dsl.sql.syntax import Tree, only, unsupported
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, Literal
-from tailrace.plan.functions import call, lenient, literal, render
+from tailrace.plan.functions import call, cast, lenient, literal, render
 
 Bind: TypeAlias = Callable[[Tree], Expression]
 
@@ -209,6 +209,8 @@ def operate(name: str, left: Expression, right: Expression) -> Expression:
     """An infix operator, some of which mean another function for dates and lists."""
     if name == "concat" and isinstance(left.type, t.List):
         return call("list_concat", left, right)
+    if name == "concat" and t.TEXT in (left.type, right.type):
+        return call("concat", cast(left, t.TEXT), cast(right, t.TEXT))
     if name == "subtract" and left.type == right.type == t.DATE:
         return call("time_since", left, right, options=("day",))
     if name in ("add", "subtract") and left.type == t.DATE and right.type in t.INTEGERS:

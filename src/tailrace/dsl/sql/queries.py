@@ -103,7 +103,7 @@ class _Queries:
         sources = FromClause(self.layout, binder, lambda table: self._table(table, binder.scope))
         if tree.args.get("from_"):
             sources.bind(tree.args["from_"].this, tree.args.get("joins") or [])
-        block = Block(sources.sources, sources.conditions, borrowed=binder.scope.borrowed)
+        block = Block(sources.sources, sources.conditions, sources.unnests, borrowed=binder.scope.borrowed)
         clauses.bind_select(tree, block, binder, self._output)
         return block
 

@@ -107,7 +107,7 @@ class Binder:
         except PlanError as error:
             if type(error) is not PlanError or excerpt(tree) in str(error):
                 raise
-            raise _Explained(f"in {excerpt(tree)}: {error}") from None
+            raise _Explained(f"in {excerpt(tree)}: {str(error).replace('with .cast()', 'with CAST')}") from None
 
     def _operator(self, tree: Tree) -> Expression | None:
         if isinstance(tree, exp.And | exp.Or):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from sqlglot import exp
 
@@ -14,9 +15,10 @@ from tailrace.dsl.sql.joining import join, without
 from tailrace.dsl.sql.layout import Layout
 from tailrace.dsl.sql.scalars import Binder
 from tailrace.dsl.sql.scope import Entry, Scope, find
-from tailrace.dsl.sql.syntax import Tree, only, unsupported
+from tailrace.dsl.sql.syntax import Tree, excerpt, only, unsupported
 from tailrace.errors import PlanError
-from tailrace.plan.expressions import Column, Expression, column, columns_in
+from tailrace.plan import types as t
+from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import call, lenient, literal
 from tailrace.plan.nodes import Explode, JoinKind, Node
 from tailrace.plan.types import MissingField
@@ -51,6 +53,7 @@ class FromClause:
     def __init__(self, layout: Layout, binder: Binder, relation_of: Callable[[Tree], Relation]) -> None:
         self.sources: list[Node] = []
         self.conditions: list[Expression] = []
+        self.unnests: list[Callable[[Node], Node]] = []
         self._layout, self._binder, self._scope, self._relation_of = layout, binder, binder.scope, relation_of
         self._start = 0  # of the sources since the last comma, which binds less tightly than JOIN
 
@@ -125,8 +128,8 @@ class FromClause:
 
     def _merged(self, conditions: Sequence[Expression], tree: Tree) -> Node:
         """Take out, as one node, the sources that an outer join has on its left."""
-        if self._scope.borrowed.keys() & columns_in(*conditions, *self.conditions):
-            raise unsupported("a field of an enclosing query in a FROM that has an outer join or UNNEST", tree)
+        if self.unnests or self._scope.borrowed.keys() & columns_in(*conditions, *self.conditions):
+            raise unsupported("a field of an enclosing query in this FROM", tree)
         recent = {name for source in self.sources[self._start :] for name in source.fields}
         own = [condition for condition in self.conditions if columns_in(condition) & recent]
         earlier = {name for source in self.sources[: self._start] for name in source.fields}
@@ -164,16 +167,25 @@ class FromClause:
         values = self._binder.row_value(tree.expressions[0], "UNNEST")
         if found(Lookup, values):
             raise unsupported("a subquery inside UNNEST", tree)
-        node = self._merged([values], tree)
+        if not isinstance(values.type, t.List):
+            raise PlanError(f"UNNEST takes a list, and {excerpt(tree.expressions[0])} is {values.type}")
         names = [*tree.alias_column_names[:1]] or [tree.alias or "unnest"]
-        ordinality = tree.args.get("offset")
-        item, position = self._layout.fresh(names[0]), self._layout.fresh("position") if ordinality else None
-        node = Explode(self._layout.step, (self._layout.extend(node, {item: values}),), item, position)
-        if position:
+        if ordinality := tree.args.get("offset"):
             names.append(ordinality.name if isinstance(ordinality, exp.Identifier) else "ordinality")
-            node = self._layout.extend(node, {position: lenient(call("add", all_columns(node)[position], literal(1)))})
-        self._declare(tree.alias or None, names, [column(name, node.fields[name]) for name in (item, position) if name])
-        self.sources.append(node)
+        fields = list(map(self._layout.column, names, (values.type.item, t.INT64)))
+        unnest = partial(_exploded, self._layout, values, fields)
+        if columns_in(values) and columns_in(values) <= self._scope.borrowed.keys():
+            self.unnests.append(unnest)
+        else:
+            self.sources.append(unnest(self._merged([values], tree)))
+        self._declare(tree.alias or None, names, fields)
+
+
+def _exploded(layout: Layout, values: Expression, fields: Sequence[Column], node: Node) -> Node:
+    """A row for each item. The second of `fields`, if there is one, counts the items from 1."""
+    item, *position = fields
+    node = Explode(layout.step, (layout.extend(node, {item.name: values}),), *(field.name for field in fields))
+    return layout.extend(node, {field.name: lenient(call("add", field, literal(1))) for field in position})
 
 
 def _required(name: str, entries: Sequence[Entry]) -> Entry:
