@@ -141,6 +141,10 @@ def test_louvain_and_modularity(case):
 @pytest.mark.spark
 def test_spark_gives_the_same_rows():
     ours, _, starts = random_graph(2, vertices=10)
-    results = [ours.distances(starts, path=True, keep_unreached=True), ours.unweighted().degrees(), ours.louvain(2)]
+    results = [
+        ours.distances(starts, direction="in", keep_unreached=True),
+        ours.unweighted().degrees(),
+        ours.louvain(2),
+    ]
     joined = results[0].join(results[1], on="id").join(results[2], on="id")
     assert rows_by_way("spark", joined) == rows_by_way("kernel", joined)

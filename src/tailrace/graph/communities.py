@@ -7,13 +7,13 @@ smaller label, and in odd rounds only a larger one. The labels have settled when
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.aggregates import count
-from tailrace.dsl.expr import Expr, col, lit, when
+from tailrace.dsl.expr import Expr, Ordering, col, lit, when
 from tailrace.dsl.functions import greatest, least
 from tailrace.dsl.pipe import Pipe
 from tailrace.graph.piped import Piped, Workspace, attach, both_ways, ends, size
@@ -42,12 +42,12 @@ class LabelPropagation(_Communities):
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
         graph = graph.with_integer_vertices()
         edges = graph.whole_edges().filter(col("src") != col("dst"))
-        order = [col("weight").desc()] if self.synchronous else [col("weight").desc(), col("own").is_null()]
+        order = [col("weight").desc()] if self.synchronous else [col("weight").desc(), col("own").is_null().asc()]
 
         def heaviest(labels: Pipe) -> Pipe:
             return _choose(_votes(both_ways(edges), labels), order)
 
-        start = ends(edges).assign(label=col("vertex"))
+        start = ends(edges).distinct().assign(label=col("vertex"))
         labels, settled = _settle(graph.work, start, heaviest, self.rounds, in_turn=not self.synchronous)
         return _piped_result(graph, labels if self.synchronous else _named_by_smallest(graph.work, labels), settled)
 
@@ -76,7 +76,7 @@ class Louvain(_Communities):
         def scrambled(name: str) -> Expr:
             return col(name) * _stride(vertices) % max(vertices, 1)
 
-        members = work.keep(ends(edges).assign(label=scrambled("vertex")))
+        members = work.keep(ends(edges).distinct().assign(label=scrambled("vertex")))
         links = work.keep(both_ways(edges.assign(src=scrambled("src"), dst=scrambled("dst"))))
         [total] = work.totals(links, total=col("weight").sum())
         while True:
@@ -141,7 +141,7 @@ def _votes(links: Pipe, labels: Pipe) -> Pipe:
     return around.union(own).group_by("vertex", "label").agg(weight=col("weight").sum(), own=col("own").max())
 
 
-def _choose(votes: Pipe, order: list[object]) -> Pipe:
+def _choose(votes: Pipe, order: Sequence[str | Expr | Ordering]) -> Pipe:
     """Each vertex's label, and the one that it has `wanted`: the first in an order, and then the smallest."""
     return votes.group_by("vertex").agg(wanted=col("label").first(order_by=order), label=col("own").max())
 

@@ -31,8 +31,8 @@ class Components(Algorithm):
         at least halve the vertices that have an edge.
         """
         graph = graph.with_integer_vertices()
-        work, merges = graph.work, []
-        edges = _downward(graph.edges)
+        work, edges = graph.work, _downward(graph.edges)
+        merges: list[Pipe] = []
         while not merges or size(edges):
             work.start_round()
             roots = _roots(work, edges.group_by("src").agg(root=col("dst").min()).rename({"src": "vertex"}))

@@ -50,8 +50,10 @@ class Degrees(Algorithm):
         from tailrace.kernels.adjacency import in_parallel
         from tailrace.kernels.edges import totals
 
-        edges, columns = graph.edges, {}
-        for prefix, weights in {"": None, "weighted_": edges.weights}.items() if graph.shape.weighted else [("", None)]:
+        edges = graph.edges
+        measures = {"": None, "weighted_": edges.weights} if graph.shape.weighted else {"": None}
+        columns: dict[str, object] = {}
+        for prefix, weights in measures.items():
             sums = [(graph.size, ends, weights) for ends in (edges.heads, edges.tails)]
             inward, outward = in_parallel(totals, sums, graph.threads)
             if graph.shape.directed:

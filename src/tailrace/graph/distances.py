@@ -48,41 +48,42 @@ class Distances(Algorithm):
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
         starts, *targets = (graph.find(pipe.distinct()) for pipe in given)
         if graph.shape.weighted:
-            reached = self._lengths(graph, starts)
-            tree = self._tree(graph, starts, [self._shortest_arcs(graph, reached)], math.inf) if self.path else reached
+            tree = reached = self._lengths(graph, starts)
+            if self.path:
+                tree = self._tree(graph, starts, [self._shortest_arcs(graph, reached)], math.inf, symmetric=False)
         else:
-            tree = self._tree(graph, starts, self._arcs_in_turn(graph), self.limit)
+            symmetric = graph.shape.heading(self.direction) == "both"
+            # A search of a bipartite graph crosses back and forth, so a round need only read the edges one way.
+            in_turn = symmetric and graph.shape.family.bipartite
+            arcs = [graph.edges, flipped(graph.edges)] if in_turn else [graph.arcs(self.direction)]
+            tree = self._tree(graph, starts, arcs, self.limit, symmetric)
             reached = tree.select("vertex", distance=col("hops"))
-        if targets:
-            reached = attach(reached, targets[0], "vertex", "semi")
-        if self.path:
-            reached = reached.join(_paths(graph, tree, reached.select("vertex")), on="vertex")
+        shown = reached = attach(reached, targets[0], "vertex", "semi") if targets else reached
         if self.keep_unreached:
-            reached = (targets[0] if targets else graph.vertices).join(reached, on="vertex", how="left")
-        return graph.result(reached)
+            wanted = (targets[0] if targets else graph.mentions).assign(distance=lit(None, reached.fields["distance"]))
+            shown = reached.union(wanted).group_by("vertex").agg(distance=col("distance").min())
+        if self.path:
+            shown = shown.join(_paths(graph, tree, reached.select("vertex")), on="vertex", how="left")
+        return graph.result(shown)
 
-    def _arcs_in_turn(self, graph: Piped) -> list[Pipe]:
-        """A search of a bipartite graph crosses back and forth, so a round need only read the edges one way."""
-        if graph.shape.family.bipartite and graph.shape.heading(self.direction) == "both":
-            return [graph.edges, flipped(graph.edges)]
-        return [graph.arcs(self.direction)]
-
-    def _tree(self, graph: Piped, starts: Pipe, arcs: list[Pipe], limit: float) -> Pipe:
+    def _tree(self, graph: Piped, starts: Pipe, arcs: list[Pipe], limit: float, symmetric: bool) -> Pipe:
         """Search breadth first, for each `vertex`, its `hops` and, if paths are wanted, its `parent`."""
         work, hops = graph.work, 0
         parent = {"parent": col("src").min()} if self.path else {}
-        frontier = work.keep(starts.assign(**dict.fromkeys(parent, col("vertex")), hops=lit(0, int)))
-        levels = [frontier]
-        while size(frontier) and (hops := hops + 1) <= limit:
+        levels = [work.keep(starts.assign(**dict.fromkeys(parent, col("vertex")), hops=lit(0, int)))]
+        while size(levels[-1]) and (hops := hops + 1) <= limit:
             work.start_round()
-            leaving = attach(arcs[(hops - 1) % len(arcs)], frontier, "src", "semi").rename({"dst": "vertex"})
-            arrived = leaving.group_by("vertex").agg(**parent) if parent else leaving.select("vertex").distinct()
-            fresh = arrived.join(Pipe.union(*levels).select("vertex"), on="vertex", how="anti")
-            frontier = work.keep(fresh.assign(hops=lit(hops, int)))
+            leaving = attach(arcs[(hops - 1) % len(arcs)], levels[-1], "src", "semi").rename({"dst": "vertex"})
+            fresh = leaving.group_by("vertex").agg(**parent) if parent else leaving.select("vertex").distinct()
+            if symmetric:  # no edge skips a level, and in a bipartite graph none stays within one
+                for recent in levels[-2:-1] if graph.shape.family.bipartite else levels[-2:]:
+                    fresh = attach(fresh, recent, "vertex", "anti")
+            else:
+                fresh = fresh.join(Pipe.union(*levels).select("vertex"), on="vertex", how="anti")
+            levels.append(work.keep(fresh.assign(hops=lit(hops, int))))
             if len(levels) > _PIECES_APART:
-                apart, levels = levels, [work.keep(Pipe.union(*levels))]
-                work.release(*apart)
-            levels.append(frontier)
+                older, levels = levels[:-2], [work.keep(Pipe.union(*levels[:-2])), *levels[-2:]]
+                work.release(*older)
         return Pipe.union(*levels)
 
     def _lengths(self, graph: Piped, starts: Pipe) -> Pipe:
@@ -147,7 +148,7 @@ class Distances(Algorithm):
             arcs = [shortest_arcs(arcs, found)]
             found = hops(adjacency(graph.size, arcs[0], "out", graph.threads), starts, math.inf)
         offsets, steps = paths(shortest_arcs(arcs, found), found, graph.held.ranks, graph.held.in_order, ends)
-        ids = graph.held.ids.take(as_arrow(steps)).combine_chunks()
+        ids = graph.held.ids_of(steps).combine_chunks()
         return pa.ListArray.from_arrays(as_arrow(offsets), ids, mask=as_arrow(found[ends] == UNREACHED))
 
 

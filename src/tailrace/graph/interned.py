@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tailrace.dsl.pipe import Pipe
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import LARGEST_TOTAL, whole_scale
-from tailrace.kernels.adjacency import Adjacency, adjacency
+from tailrace.kernels.adjacency import Adjacency, adjacency, in_parallel
 from tailrace.kernels.arrays import as_arrow, as_numpy
 from tailrace.kernels.edges import Edges
 from tailrace.kernels.interning import ABSENT, Int32s, Interner
@@ -28,6 +28,7 @@ T = TypeVar("T")
 
 # The most that any algorithm holds at once, which is Louvain as it merges its first communities.
 _BYTES_AN_EDGE, _BYTES_A_VERTEX = 96, 96
+_IDS_AT_ONCE = 1 << 18
 
 
 class InternedFamily:
@@ -65,7 +66,7 @@ class InternedFamily:
     def finish(self) -> bool:
         """Join up the pieces, and say whether kernels can take them: they do not check for overflow."""
         self.columns = {name: np.concatenate(self._pieces.pop(name)) for name in list(self._pieces)}
-        if not 0 < self._edges < 2**31:
+        if not 0 < self._edges < 2**31 or self.ids.nbytes >= 2**31:
             return False
         if self._family.bipartite:
             self.columns["dst"] += len(self._sides[0])
@@ -86,20 +87,27 @@ class InternedFamily:
 
     @cached_property
     def ids(self) -> pa.ChunkedArray:
-        return pa.chunked_array([chunk for side in self._sides for chunk in side.keys().chunks])
+        chunks = [chunk for side in self._sides for chunk in side.keys().chunks]
+        return pa.chunked_array(chunks, arrow_type(self._family.id_type))
+
+    def ids_of(self, codes: Int32s) -> pa.ChunkedArray:
+        ids = self.ids.chunk(0) if self.ids.num_chunks == 1 else self.ids.combine_chunks()
+        parts = [(as_arrow(part),) for part in np.array_split(codes, len(codes) // _IDS_AT_ONCE + 1)]
+        return pa.chunked_array(in_parallel(ids.take, parts, self._runner.threads))
 
     def naming(self, name: str, codes: Int32s | None) -> dict[str, Any]:
         """The columns of `Family.naming`, for some vertices or for all."""
-        columns = {name: self.ids if codes is None else self.ids.take(as_arrow(codes))}
+        columns = {name: self.ids if codes is None else self.ids_of(codes)}
         if self._family.bipartite:
             columns[side_field(name)] = text_array(self._family.sides).take(as_arrow(self._side_numbers(codes)))
         return columns
 
     @cached_property
     def in_order(self) -> Int32s:
-        """The codes in the order of their ids, and then sides. The engine sorts faster than Arrow does."""
-        vertices = pa.table({"id": self.ids, "code": as_arrow(np.arange(self.size, dtype=np.int32))})
-        ordered = Pipe(Table(Step("order the vertices"), (), vertices)).sort("id", "code").select("code")
+        """The codes in the order of their sides, and then ids. The engine sorts faster than Arrow does."""
+        keys = ({"side": as_arrow(self._side_numbers(None))} if self._family.bipartite else {}) | {"id": self.ids}
+        vertices = pa.table({**keys, "code": as_arrow(np.arange(self.size, dtype=np.int32))})
+        ordered = Pipe(Table(Step("order the vertices"), (), vertices)).sort(*keys).select("code")
         return as_numpy(self._runner.collect(ordered.node)["code"].combine_chunks())
 
     @cached_property
@@ -109,10 +117,10 @@ class InternedFamily:
         ranks[self.in_order] = np.arange(self.size, dtype=np.int32)
         return ranks
 
-    def _side_numbers(self, codes: Int32s | None) -> NDArray[np.int8]:
+    def _side_numbers(self, codes: Int32s | None) -> Int32s:
         if codes is None:
-            return np.repeat(np.array([0, 1], np.int8), [len(side) for side in self._sides])
-        return (codes >= len(self._sides[0])).view(np.int8)
+            return np.repeat(np.arange(2, dtype=np.int32), [len(side) for side in self._sides])
+        return (codes >= len(self._sides[0])).astype(np.int32)
 
 
 def _narrow(values: NDArray[Any]) -> NDArray[Any]:
@@ -143,7 +151,8 @@ class Interned:
             if self.shape.condition is None:
                 return values
             passes = self.held.columns[flag_field(self.shape.condition)]
-            return self.runner.once((self.held, self.shape.condition, name), lambda: values[passes])
+            kept: NDArray[Any] = self.runner.once((self.held, self.shape.condition, name), lambda: values[passes])
+            return kept
 
         return Edges(column("src"), column("dst"), column("weight") if self.shape.weighted else None)
 

@@ -54,7 +54,7 @@ class Modularity(Algorithm):
         from tailrace.kernels.edges import totals
 
         vertices, rows = graph.find(*given)
-        _require_one_row_each(len(vertices), np.count_nonzero(totals(graph.size, vertices, None)), graph.size)
+        _require_one_row_each(len(vertices), int(np.count_nonzero(totals(graph.size, vertices, None))), graph.size)
         community = np.empty(graph.size, np.int32)
         community[vertices] = as_numpy(rows["community"].combine_chunks().dictionary_encode().indices)
         tails, heads, weights = graph.edges

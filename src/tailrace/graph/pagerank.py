@@ -67,7 +67,8 @@ class PageRank(Algorithm):
             home = totals(graph.size, vertices, as_numpy(rows["weight"].combine_chunks()))
             home /= _require_positive(home.sum())
         edges = graph.edges.real()
-        outflow = sum(totals(graph.size, ends, edges.weights) for ends in edges[: 1 if graph.shape.directed else 2])
+        turns = edges.turns(graph.shape.heading("out"))
+        outflow = np.sum([totals(graph.size, turn.tails, turn.weights) for turn in turns], axis=0)
         stuck, divisor = np.flatnonzero(outflow == 0), np.where(outflow == 0, 1.0, outflow)
         rank, change = home, 1.0
         for number in self._rounds():

@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 
 from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import Expr, col, lit, when
-from tailrace.dsl.functions import greatest, record
+from tailrace.dsl.functions import concat, greatest, record
 from tailrace.dsl.pipe import Pipe
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import whole_scale
@@ -18,6 +18,7 @@ from tailrace.plan.nodes import Kept
 from tailrace.plan.runtime import Runner
 
 _SENT_NUMBERS, _SENT_TEXTS = 5_000_000, 1_000_000  # the most vertices to send to every task, in place of a shuffle
+_FIRST_SIDE = lit("0")
 
 
 class TooManyRounds(Exception):
@@ -80,44 +81,49 @@ def both_ways(edges: Pipe) -> Pipe:
 
 
 def ends(edges: Pipe) -> Pipe:
-    """Each vertex that has an edge, once."""
-    return edges.select(vertex=col("src")).union(edges.select(vertex=col("dst"))).distinct()
+    """The `vertex` at each end of each edge."""
+    return edges.select(vertex=col("src")).union(edges.select(vertex=col("dst")))
 
 
 class PipedFamily:
-    """A family's rows, held by the engine. A vertex's key is its id or, in a bipartite graph, its id and side."""
+    """A family's rows, held by the engine. A vertex's key is its id or, in a bipartite graph, its side and then id."""
 
     def __init__(self, runner: Runner, family: Family, edges: Pipe, listed: Pipe | None) -> None:
         self._family, self._work = family, Workspace(runner)
         self._listed = None if listed is None else self._work.keep(listed.select(vertex=col("id")).distinct())
         if self._listed is not None:
             edges = attach(attach(edges, self._listed, "src", "semi"), self._listed, "dst", "semi")
-        self.edges = self._work.keep(edges).assign(src=self.key(col("src")), dst=self.key(col("dst"), side=1))
+        self.edges = self._work.keep(edges.assign(src=self.key(col("src")), dst=self.key(col("dst"), lit("1"))))
 
-    def key(self, id: Expr, side: int | Expr = 0) -> Expr:
-        return (
-            record(id=id, side=lit(side, "int32") if isinstance(side, int) else side) if self._family.bipartite else id
-        )
+    def key(self, id: Expr, side: Expr = _FIRST_SIDE) -> Expr:
+        if not self._family.bipartite:
+            return id
+        # Spark sorts and hashes text much faster than records.
+        return concat(side, id) if self._family.id_type == t.TEXT else record(side=side, id=id)
 
     def id_of(self, key: Expr) -> Expr:
-        return key.field("id") if self._family.bipartite else key
+        if not self._family.bipartite:
+            return key
+        return key.str.slice(1) if self._family.id_type == t.TEXT else key.field("id")
 
     def naming(self, name: str, key: Expr) -> dict[str, Expr]:
         """The values of `Family.naming`."""
         if not self._family.bipartite:
             return {name: key}
-        side = when(key.field("side") == 0, self._family.src).otherwise(self._family.dst)
-        return {name: key.field("id"), side_field(name): side}
+        side = key.str.head(1) if self._family.id_type == t.TEXT else key.field("side")
+        return {
+            name: self.id_of(key),
+            side_field(name): when(side == "0", self._family.src).otherwise(self._family.dst),
+        }
 
     @cached_property
     def vertices(self) -> Pipe:
-        return self._work.keep(ends(self.edges)) if self._listed is None else self._listed
+        return self._work.keep(ends(self.edges).distinct()) if self._listed is None else self._listed
 
     @cached_property
     def numbers(self) -> Pipe:
         """Each key, as `vertex`, with its `number`: its place in order, from 0."""
-        order = [col("vertex").field(name) for name in ("id", "side")] if self._family.bipartite else ["vertex"]
-        return self._work.keep(self.vertices.with_row_index("number", order_by=order))
+        return self._work.keep(self.vertices.with_row_index("number", order_by="vertex"))
 
     @cached_property
     def keys(self) -> Pipe:
@@ -145,6 +151,11 @@ class Piped:
     def vertices(self) -> Pipe:
         """`vertex`, kept."""
         return self.held.keys if self.is_numbered else self.held.vertices
+
+    @property
+    def mentions(self) -> Pipe:
+        """Each key at least once, as `vertex`. For a single pass, this is cheaper than `vertices`."""
+        return self.held.vertices if self.shape.family.listed else ends(self.held.edges)
 
     @property
     def edges(self) -> Pipe:
@@ -176,12 +187,7 @@ class Piped:
     def find(self, rows: Pipe) -> Pipe:
         """Keep rows that name vertices, with `vertex` in place of `id`. Each must be in the graph."""
         keyed = self.work.keep(self._keyed(rows))
-        candidates = self.held.edges.select(vertex=col("src"))  # a pass over the edges is cheaper than listing them
-        if self.shape.family.listed or "side" in rows.fields:
-            candidates = self.held.vertices
-        elif not self.shape.family.bipartite:
-            candidates = candidates.union(self.held.edges.select(vertex=col("dst")))
-        present = attach(candidates, keyed, "vertex", "semi").distinct()
+        present = attach(self.mentions, keyed, "vertex", "semi").distinct()
         absent = keyed.join(present, on="vertex", how="anti").select(id=self.held.id_of(col("vertex")))
         for row in self.work.rows(absent.sort("id").limit(1)):
             raise UnknownVertex(row["id"])
@@ -202,7 +208,7 @@ class Piped:
     def _keyed(self, rows: Pipe) -> Pipe:
         if "side" not in rows.fields:
             return rows.assign(vertex=self.held.key(col("id"))).drop("id")
-        side = (col("side") != self.shape.family.src).cast("int32")
+        side = when(col("side") == self.shape.family.src, "0").otherwise("1")
         return rows.assign(vertex=self.held.key(col("id"), side)).drop("id", "side")
 
     def _renumber(self, rows: Pipe, *names: str) -> Pipe:

@@ -12,7 +12,7 @@ LARGEST_COMPONENTS = 3
 DUMP = tr.Delimited({"prev": str, "curr": str, "type": str, "n": int}, sep="\t", quote=None)
 DUMP_OF_2015 = tr.Delimited({"prev_title": str, "curr_title": str, "type": str, "n": int}, sep="\t", quote=None)
 
-SUMMARIES = {
+SUMMARIES: dict[str, tuple[str, dict[str, type]]] = {
     "types": ("Rows and clicks by type", {"type": str, "rows": int, "clicks": int}),
     "top_titles": ("Best-connected titles, over all rows", {"title": str, "degree": int}),
     "top_link_titles": ("Best-connected titles, over links", {"title": str, "link_degree": int}),

@@ -110,7 +110,7 @@ class Interner:
             self._slots = larger
 
 
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
+def read_only(array: NDArray[Any]) -> Any:
     """A view that cannot be written. Arrow's buffers come both ways, and Numba would compile for each."""
     view = array.view()
     view.flags.writeable = False
@@ -140,7 +140,7 @@ def _mix(state: Any, word: Any) -> Any:
 
 
 @helper
-def _last_word(data: Bytes, start: int, size: int) -> Any:
+def _last_word(data: Bytes, start: Any, size: Any) -> Any:
     """The last eight bytes of a key, or all of a shorter one."""
     if size >= 8:
         return load64(data, start + size - 8)
@@ -152,7 +152,7 @@ def _last_word(data: Bytes, start: int, size: int) -> Any:
 
 
 @helper
-def _tag(data: Bytes, start: int, size: int) -> Any:
+def _tag(data: Bytes, start: Any, size: Any) -> Any:
     state = np.uint64(size) * _ODD
     at = 0
     while at < size - 8:
@@ -162,7 +162,7 @@ def _tag(data: Bytes, start: int, size: int) -> Any:
 
 
 @helper
-def _same(data: Bytes, start: int, other: Bytes, other_start: int, size: int) -> Any:
+def _same(data: Bytes, start: Any, other: Bytes, other_start: Any, size: Any) -> Any:
     difference = _last_word(data, start, size) ^ _last_word(other, other_start, size)
     at = 0
     while at < size - 8:
@@ -187,7 +187,7 @@ def _intern(
     adding: bool, tags: Words, codes: Int32s,
 ) -> int:  # fmt: skip
     """A look-up reads a slot, an offset and a key, each far from the cache. Three passes fetch them for a fourth."""
-    before, before_size, before_tag = 0, -1, _REPEAT
+    before, before_size, before_tag = np.int64(0), np.int64(-1), _REPEAT
     for first in range(0, len(starts), _BLOCK):
         block = min(_BLOCK, len(starts) - first)
         for i in range(block):
@@ -201,7 +201,8 @@ def _intern(
         for i in range(block):
             codes[first + i] = 0
             if tags[i] != _REPEAT:
-                codes[first + i] = max(np.int64(slots[_probe(slots, tags[i] >> shift, tags[i])] & _LOW) - 1, 0)
+                likely = np.int64(slots[_probe(slots, tags[i] >> shift, tags[i])] & _LOW)
+                codes[first + i] = likely - (likely > 0)
                 prefetch(offsets, codes[first + i])
         for i in range(block):
             prefetch(heap, offsets[codes[first + i]])
@@ -221,7 +222,7 @@ def _intern(
                     break
                 slot += np.uint64(1)
             if code == ABSENT and adding:
-                code = count
+                code = np.int64(count)
                 count += 1
                 slots[slot] = tag | np.uint64(count)
                 copy_bytes(heap, offsets[code], data, start, size)

@@ -95,7 +95,7 @@ def _search(
 
 
 @helper
-def _sift(heap: Int32s, keys: Floats, count: int, places: Int32s, place: int, vertex: Any, key: float) -> None:
+def _sift(heap: Int32s, keys: Floats, count: int, places: Int32s, place: Any, vertex: Any, key: float) -> None:
     """Put a vertex in a binary heap, moving it up or down from a free place."""
     while True:
         other = (place - 1) >> 1
