@@ -13,7 +13,6 @@ import pytest
 import tailrace as tr
 from tailrace import col
 from tailrace.engines.choice import using
-from tailrace.engines.spark import executors, scanning
 from tailrace.errors import EngineError, RowError, SourceError
 from tailrace.settings import Settings
 
@@ -26,7 +25,7 @@ GOOD = [n for n in range(3000) if n % 100]
 @pytest.fixture
 def numbers(tmp_path, monkeypatch):
     """A file that takes several tasks to read, in which every hundredth line is bad."""
-    monkeypatch.setattr(scanning, "_LARGEST_SHARE", 10_000)
+    monkeypatch.setattr("tailrace.engines.spark.scanning._LARGEST_SHARE", 10_000)
     path = tmp_path / "numbers.tsv"
     path.write_text("".join(f"{n}\tw{n % 7}\n" if n % 100 else f"bad {n}\tw\n" for n in range(3000)))
     return path
@@ -145,7 +144,7 @@ def test_more_bad_lines_than_a_tally_holds_are_all_trapped_in_order(on_executors
 
 
 def test_a_single_file_that_is_fetched_in_pieces_keeps_its_order(on_executors, numbers, tmp_path, monkeypatch):
-    monkeypatch.setattr(executors, "_BYTES_AT_ONCE", 2000)
+    monkeypatch.setattr("tailrace.engines.spark.classic._LARGEST_RESULT", 8000)
     rows = tr.read(numbers, NUMBERS, trap=tmp_path / "bad.jsonl").select("n").sort("n")
     small_batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": 100}
     tr.Flow("pieces", rows.write(tmp_path / "out.tsv"), settings=small_batches).run()

@@ -19,6 +19,7 @@ from tailrace.engines.spark.link import Held, Link, Progress
 from tailrace.engines.spark.starting import DAEMON
 from tailrace.settings import Settings
 
+_LARGEST_RESULT = 1 << 30
 _POLL_SECONDS = 0.25
 _DESCRIPTION = "spark.job.description"
 
@@ -44,6 +45,7 @@ class ClassicLink(Link):
         self.parallelism = max(self._context.defaultParallelism, 2)
         self.in_process = str(self._context.master).partition("[")[0] == "local"
         self.has_tailrace = self._java.conf().get("spark.python.daemon.module", "") == DAEMON
+        self.piece_bytes = _piece_bytes(self._context)
         self._hadoop_keys = tuple(hadoop_keys(settings).items())
         super().__init__(shared, SparkSession(self._context, shared._jsparkSession.cloneSession()), settings)
 
@@ -108,3 +110,9 @@ class ClassicLink(Link):
             begun = [stage for stage in stages if stage.numActiveTasks or stage.numCompletedTasks]
             if begun and not done.is_set():
                 progress(sum(stage.numCompletedTasks for stage in begun) / sum(stage.numTasks for stage in begun))
+
+
+def _piece_bytes(context: Any) -> int:
+    """Two pieces of up to twice this size are on their way at once, each in several copies."""
+    limit = context._jsc.sc().conf().getSizeAsBytes("spark.driver.maxResultSize", "1g") or _LARGEST_RESULT
+    return int(min(context._jvm.java.lang.Runtime.getRuntime().maxMemory() // 32, limit // 4))

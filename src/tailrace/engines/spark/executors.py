@@ -28,7 +28,6 @@ NOTES = "notes"
 
 _NOTES_ONLY = pa.schema([(NOTES, pa.binary())])
 _NOTES_PER_ROW = 1000
-_BYTES_AT_ONCE = 64 << 20  # what the driver fetches in one piece
 
 
 class Executors:
@@ -67,7 +66,7 @@ class Executors:
         totals = held.frame.selectExpr(f"count(*) - count({NOTES})", f"coalesce(sum(length({NOTES})), 0)")
         [(rows, size)] = totals.collect()
         noted = held.frame.where(f"{NOTES} IS NOT NULL").select(NOTES)
-        found = () if not size else noted.collect() if size <= _BYTES_AT_ONCE else noted.toLocalIterator()
+        found = () if not size else noted.collect() if size <= self._link.piece_bytes else noted.toLocalIterator()
         return rows, (note for (packed,) in found for note in pickle.loads(packed))
 
     def stream(self, frame: DataFrame, fields: Fields) -> Iterator[pa.RecordBatch]:
@@ -78,11 +77,11 @@ class Executors:
             cleanup.callback(held.free)
             sizes = held.frame.selectExpr("spark_partition_id() AS part", f"length({NOTES}) AS size")
             by_part = [size for _, size in sizes.groupBy("part").sum("size").collect()]
-            pieces = held.frame
-            if max(by_part, default=0) > 2 * _BYTES_AT_ONCE:
-                pieces = pieces.repartitionByRange(sum(by_part) // _BYTES_AT_ONCE, "position")
+            pieces, piece_bytes = held.frame, self._link.piece_bytes
+            if max(by_part, default=0) > 2 * piece_bytes:
+                pieces = pieces.repartitionByRange(sum(by_part) // piece_bytes, "position")
                 pieces = pieces.sortWithinPartitions("position")
-            rows = pieces.collect() if sum(by_part) <= _BYTES_AT_ONCE else pieces.toLocalIterator(True)
+            rows = pieces.collect() if sum(by_part) <= piece_bytes else pieces.toLocalIterator(True)
             for message, _ in rows:
                 yield from pa.ipc.open_stream(message)
 

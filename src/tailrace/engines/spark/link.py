@@ -44,13 +44,15 @@ _PLANNING = {
     "spark.sql.constraintPropagation.enabled": "false",  # takes exponential time on long chains of steps
 }
 # For a few rows, one interpreted task ends before generated code would have compiled.
-_TINY = {
+FOR_FEW_ROWS = {
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.maxSinglePartitionBytes": str(2**63 - 1),
 }
+# Collecting lists before a shuffle saves no bytes, and costs a sort.
+FOR_LISTS = {"spark.sql.execution.bypassPartialAggregation": "true"}
 _SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these later, to no effect
 
 Progress = Callable[[float], None]
@@ -68,27 +70,27 @@ class Link(ABC):
     """A copy of a Spark session, for one run to change as it likes."""
 
     parallelism: int
+    piece_bytes = 64 << 20  # what the driver may fetch at once
     in_process = False  # whether tasks run inside the driver's JVM, and so see this machine's files
     has_tailrace = False  # whether Python workers can import this very Tailrace
 
     def __init__(self, shared: SparkSession, private: SparkSession, settings: Settings) -> None:
         self.shared, self.spark = shared, private
         self.tag = f"tailrace-{uuid4().hex}"
-        self._usual: dict[str, str | None] = {}
+        self._special: Mapping[str, str] = {}
+        self._usual: Mapping[str, str] = {}
         self._set(_PLANNING)
         for key, value in settings.items():
             if key.startswith("spark.") and not key.startswith(("spark.hadoop.", "spark.remote")):
                 self._apply(key, value)
         self._set(_MEANING)
 
-    def plan_for(self, *, tiny: bool) -> None:
-        """Plan the next queries for a few rows, or for any number."""
-        if tiny and not self._usual:
-            self._usual = {key: self.spark.conf.get(key) for key in _TINY}
-            self._set(_TINY)
-        elif not tiny and self._usual:
-            self._set({key: str(value) for key, value in self._usual.items()})
-            self._usual = {}
+    def plan_with(self, special: Mapping[str, str]) -> None:
+        """Plan the next queries with these settings, in place of the last such."""
+        if special != self._special:
+            self._set(self._usual)
+            self._special, self._usual = special, {key: str(self.spark.conf.get(key)) for key in special}
+            self._set(special)
 
     @property
     def storage_level(self) -> StorageLevel:

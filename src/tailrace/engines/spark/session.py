@@ -18,7 +18,7 @@ from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import translated
 from tailrace.engines.spark.frames import frame_of, from_spark, table_of, view_schema
-from tailrace.engines.spark.link import Link
+from tailrace.engines.spark.link import FOR_FEW_ROWS, FOR_LISTS, Link
 from tailrace.engines.spark.scanning import Scan, read_on_driver
 from tailrace.engines.spark.writing import write_on_driver, write_on_executors
 from tailrace.engines.sql.dialect import SPARK
@@ -80,7 +80,7 @@ class SparkRun(Session):
         if scanned.rows is not None:
             return scanned.rows
         with self._running():
-            self._link.plan_for(tiny=False)
+            self._link.plan_with({})
             return self._scans[scanned].account()
 
     def load(self, table: pa.Table) -> View:
@@ -116,7 +116,7 @@ class SparkRun(Session):
                 for note in told:
                     notes(note)
                 return self.load(table_of(table.to_batches(), fields))
-            self._link.plan_for(tiny=False)
+            self._link.plan_with({})
             total, heard = self._executors.notes_of(held)
             for note in heard:
                 notes(note)
@@ -214,14 +214,15 @@ class SparkRun(Session):
                 self._register(view, self._scans[view].frame())
             else:  # with one partition, Spark needs no shuffle, and a whole query is one task
                 self._register(view, frame_of(self._link.spark, self._tables[view], view.fields).coalesce(1))
-        self._link.plan_for(tiny=tiny)
+        only_collects = "collect_list(" in query.sql and query.sql.count(" GROUP BY ") == 1
+        self._link.plan_with(FOR_FEW_ROWS if tiny else FOR_LISTS if only_collects else {})
         return self._link.spark.sql(query.sql)
 
     def _for_python(self, query: Query) -> tuple[DataFrame, Rows]:
         """A frame, and how a worker makes the query's rows of it. A scan's need not pass through the JVM first."""
         names, fields = query.copied, query.fields
         if names and (scan := self._scans.get(query.views[0])):
-            self._link.plan_for(tiny=False)
+            self._link.plan_with({})
             read = scan.read
             return scan.tasks, lambda numbers: from_spark((batch.select(names) for batch in read(numbers)), fields)
         return self._frame(query, tiny=self._is_tiny(query)), lambda batches: from_spark(batches, fields)
