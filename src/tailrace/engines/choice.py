@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 
 from tailrace.engines.session import Engine, Observer
 from tailrace.errors import UsageError, suggestion
-from tailrace.settings import Settings
-
-ENGINES = ("local", "spark")
+from tailrace.settings import ENGINES, Settings
 
 
 @dataclass(frozen=True)
