@@ -106,6 +106,10 @@ def test_a_log_line_gives_more_than_nine_groups(engine):
     assert last == ["", None, None]
 
 
+def test_the_largest_regex_accepted_runs():
+    assert s.fullmatch(r"\w{1,370}").evaluate(s="é" * 370) is True
+
+
 def test_a_compiled_regex_keeps_its_flags():
     assert s.contains(re.compile("^ b # the second line", re.I | re.M | re.X)).evaluate(s="a\nB") is True
 
@@ -124,6 +128,8 @@ def test_a_compiled_regex_keeps_its_flags():
         (s.contains(r"\p{Cyrilic}"), 'Did you mean "Cyrillic"'),
         (s.contains(r"a\B"), r"\\B"),
         (s.contains(r"(?m)^a\b"), r"With \(\?a\)"),
+        (s.contains(r"\w{600}"), "too large"),
+        (s.split(r"\W+", limit=1000), "too large"),
         (s.contains("(a*)*"), "repeats a part that can match empty"),
         (s.contains("(a{100}){11}"), "1000 at most"),
         (s.contains("(" * 60 + "a" + ")" * 60), "50 levels"),

@@ -93,6 +93,7 @@ TEXT = [
     ((str,), tr.concat(*[a] * 20), [("x", "x" * 20), (None, None)]),
     ((int, str), tr.format("{} and {}", a, b), [(1, "A", "1 and A"), (None, "A", None)]),
     ((float, int), tr.format("{a:.2f}|{b:05d}|{n:*<3}{{}}", n=b), [(2.5, -7, "2.50|-0007|-7*{}")]),
+    ((float,), tr.format("{a:>5.1f}"), [(NAN, "  nan"), (0.25, "  0.3")]),
     ((str,), a.str.lower(), [("İ", "i"), ("ΟΔΟΣ", "οδοσ")]),
     ((str,), a.str.upper(), [("aß", "ASS"), ("ﬁ", "FI"), ("é", "É")]),
     ((str, str), a < b, [("\uffff", "😀", True), ("Z", "a", True)]),

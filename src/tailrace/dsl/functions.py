@@ -8,7 +8,7 @@ from itertools import chain, count
 from string import Formatter
 from typing import Any
 
-from tailrace.dsl.expr import Expr, apply, as_expr, col, derive, refuse
+from tailrace.dsl.expr import Expr, apply, as_expr, col, derive, refuse, when
 from tailrace.dsl.namespaces.times import FixedUnit
 from tailrace.plan import functions
 from tailrace.plan import types as t
@@ -120,7 +120,10 @@ def _formatted(value: Expr, spec: str) -> Expr:
     parts = _FORMAT_SPEC.fullmatch(spec)
     if not parts or (parts["width"] and not parts["align"] and not parts["zeros"]):
         refuse("format", f'"{spec}" is not a format such as ".2f", ">10", "*<10", "05d" or "08.3f"')
-    text = _as_text(value.cast(f"decimal({t.MAX_PRECISION},{parts['places']})") if parts["places"] else value)
+    text = _as_text(value)
+    if parts["places"]:
+        fixed = _as_text(value.cast(f"decimal({t.MAX_PRECISION},{parts['places']})"))
+        text = when(value.is_finite(), fixed).otherwise(text)
     width = int(parts["width"] or 0)
     if not width:
         return text

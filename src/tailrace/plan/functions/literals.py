@@ -54,7 +54,12 @@ def scalar_literal(value: object) -> Literal:
             return Literal(t.TIMESTAMP, (), value)
         case dt.date():
             return Literal(t.DATE, (), value)
-    raise PlanError(f"a {type(value).__name__} cannot be a value in an expression: {value!r}")
+    if type(value).__module__ == "numpy" and type(value).__name__ == "bool":
+        return scalar_literal(bool(value))
+    raise PlanError(
+        f"a constant cannot be of the type {type(value).__name__}. "
+        "For a list, record or map of expressions, use tr.list_of, tr.record or tr.map_of"
+    )
 
 
 def decimal_type(value: object) -> t.Decimal | None:

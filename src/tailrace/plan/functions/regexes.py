@@ -14,7 +14,17 @@ from tailrace.plan.functions.signatures import takes
 from tailrace.plan.functions.spelling import item_at, list_of, mapped
 from tailrace.plan.functions.table import Failure, Function, Site
 from tailrace.plan.regex.characters import WORD
-from tailrace.plan.regex.syntax import Anchor, Group, Regex, Series, can_be_empty, certain_groups, parse, walk
+from tailrace.plan.regex.syntax import (
+    Anchor,
+    Group,
+    Regex,
+    Series,
+    can_be_empty,
+    certain_groups,
+    parse,
+    require_compilable,
+    walk,
+)
 from tailrace.plan.regex.writing import MARK, AsciiRe2, Java, MarkedRe2, Re2
 
 _Use = Callable[[str, str], str]
@@ -53,6 +63,7 @@ def _on_marked_text(site: Site, regex: Regex, use: _Use, captured: Collection[in
 
 def _check(call: Call) -> Regex:
     regex = parse(call.options[0])
+    require_compilable(regex)
     anchors = ",".join(node.kind for node in walk(regex.root) if isinstance(node, Anchor))
     if "boundary" in anchors.split(","):
         MarkedRe2().write(regex.root)
@@ -197,6 +208,7 @@ def _check_split(call: Call) -> None:
     limit = call.options[1]
     if limit is not None and (not isinstance(limit, int) or not 1 <= limit <= 1000):
         raise PlanError(f"the limit is a number of pieces from 1 to 1000, not {limit!r}")
+    require_compilable(parse(call.options[0]), copies=limit or 1)
 
 
 def _split(site: Site) -> str:

@@ -16,6 +16,7 @@ from tailrace.plan.regex.characters import Characters
 
 MOST_REPEATS = 1000  # RE2's limit, which also holds for the product of nested counts
 _LONGEST, _DEEPEST = 100_000, 50
+_LARGEST = 600_000  # RE2 gives up at about 700,000 instructions
 _STAND_IN = 0xD800  # no text holds a surrogate, so these can carry `\p{…}` through Python's parser
 _ESCAPE = re.compile(r"(?s)\\(?:([pP])(?:\{([^}]*)\}|(\w))|x\{([0-9a-fA-F]{1,6})\}|(z)|.)")
 _UNSHARED = {
@@ -115,6 +116,28 @@ def certain_groups(node: Node) -> set[int]:
         case Repeat(item, least) if least:
             return certain_groups(item)
     return set()
+
+
+def _size(node: Node) -> int:
+    """Roughly how many instructions RE2 compiles a regex to. It spells a class out in UTF-8."""
+    match node:
+        case Characters(ranges, properties):
+            tables = sum(200 if name[0] in "NZC" else 1400 for name, _ in properties)
+            return 1600 * node.non_word + tables + 10 * node.negated + sum(1 if high < 128 else 6 for _, high in ranges)
+        case Series(items) | Choice(items):
+            return sum(map(_size, items))
+        case Group(item):
+            return _size(item) + 2
+        case Repeat(item, least, most):
+            return (_size(item) + 1) * (most or least + 1)
+    return 1
+
+
+def require_compilable(regex: Regex, copies: int = 1) -> None:
+    if _size(regex.root) * copies > _LARGEST:
+        raise PlanError(
+            f'the regex "{regex.source:.200}" is too large for DuckDB. Lower its counts, or keep to ASCII with (?a)'
+        )
 
 
 def parse(source: object) -> Regex:

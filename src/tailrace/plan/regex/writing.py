@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tailrace.plan.regex import characters as sets
 from tailrace.plan.regex.characters import Characters
 from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series
 
 MARK = "\ufdd0"  # a noncharacter: Unicode keeps it for a program's own use
-_ASCII = [chr(code) for code in range(128)]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class AsciiRe2(Re2):
     """For text that is all ASCII, where RE2's `\\b` is right and small classes run several times faster."""
 
     def characters(self, node: Characters) -> str:
-        return super().characters(Characters(sets.ranges_of(filter(node.may_hold, _ASCII))))
+        return super().characters(_within_ascii(node))
 
 
 class MarkedRe2(Re2):
@@ -101,6 +101,11 @@ class Java(_Writer):
             word = r"[_\p{L}\p{N}]" if kind == "boundary" else "[_A-Za-z0-9]"
             return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         return {"line start": r"(?:\A|(?<=\n))", "line end": r"(?=\n|\z)"}.get(kind) or super().anchor(kind)
+
+
+@lru_cache(maxsize=1024)
+def _within_ascii(node: Characters) -> Characters:
+    return Characters(sets.ranges_of(filter(node.may_hold, map(chr, range(128)))))
 
 
 def _spans(ranges: sets.Ranges) -> str:
