@@ -2,10 +2,12 @@
 
 import os
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import duckdb
 
 _idle: list[duckdb.DuckDBPyConnection] = []
+_sizes: WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[int, int]] = WeakKeyDictionary()
 os.register_at_fork(before=_idle.clear)  # a child has none of its threads, and would crash on closing it
 
 
@@ -15,7 +17,10 @@ def borrow(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConne
     except IndexError:
         database = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
     folder = spill_folder.replace("'", "''")
-    database.execute(f"SET memory_limit = '{memory}B'; SET threads = {threads}; SET temp_directory = '{folder}'")
+    if _sizes.get(database) != (memory, threads):  # setting the limit flushes the allocator, even to the same value
+        database.execute(f"SET memory_limit = '{memory}B'; SET threads = {threads}")
+        _sizes[database] = memory, threads
+    database.execute(f"SET temp_directory = '{folder}'")
     return database
 
 

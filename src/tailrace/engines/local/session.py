@@ -67,8 +67,8 @@ class LocalSession(Session):
             view = View(self._name(), fields, cheap=True, size=size)
             select, self._native_rows[view] = native
             self._native_paths += [file.path for file in files]
-            with self._cursor(Query(select, fields, ())) as cursor:
-                cursor.execute(f"CREATE VIEW {view.name} AS {select}")
+            # Binding the view now would read every footer once more.
+            self._database.execute(f"CREATE VIEW {view.name} WITH (defer_binding) AS {select}")
             return view
         view = View(self._name(), fields, size=size)
         self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
