@@ -89,8 +89,9 @@ def test_every_output(dump, tmp_path, engine):
                 *(("", 1, n, a, b, kind) for a, b, kind, n in ROWS),
             ]
         ),
+        lines((f"{a} ", b, f" {kind.upper()}", n) for a, b, kind, n in ROWS),
     ],
-    ids=["header", "windows", "reordered", "2015"],
+    ids=["header", "windows", "reordered", "2015", "padded"],
 )
 def test_other_layouts(tmp_path, content):
     (tmp_path / "in.tsv").write_bytes(content)

@@ -1,5 +1,6 @@
 """Wikipedia's clickstream as a graph: which titles are best connected, and which belong together."""
 
+from functools import partial
 from typing import Literal
 
 import tailrace as tr
@@ -9,8 +10,11 @@ BEST = 10
 LARGEST_COMPONENTS = 3
 
 # Titles hold bare quotes, so nothing is quoted. Headers, which the dumps had until 2017, are recognised by name.
-DUMP = tr.Delimited({"prev": str, "curr": str, "type": str, "n": int}, sep="\t", quote=None)
-DUMP_OF_2015 = tr.Delimited({"prev_title": str, "curr_title": str, "type": str, "n": int}, sep="\t", quote=None)
+layout = partial(tr.Delimited, sep="\t", quote=None, strip=True)
+DUMP = layout({"prev": str, "curr": str, "type": str, "n": int})
+DUMP_OF_2015 = layout({"prev_title": str, "curr_title": str, "type": str, "n": int})
+
+TYPES = 'SELECT lower(type) AS type, count(*) AS "rows", sum(n) AS clicks FROM clicks GROUP BY 1 ORDER BY 3 DESC, 1'
 
 SUMMARIES: dict[str, tuple[str, dict[str, type]]] = {
     "types": ("Rows and clicks by type", {"type": str, "rows": int, "clicks": int}),
@@ -44,12 +48,8 @@ def clickstream(
         weights: Whether a link counts by its clicks.
     """
     clicks = read_clicks(input)
-    types = tr.sql(
-        'SELECT type, count(*) AS "rows", sum(n) AS clicks FROM clicks GROUP BY type ORDER BY clicks DESC, type',
-        clicks=clicks,
-    )
     everything = tr.Graph(clicks, src="prev", dst="curr", weight="n" if weights else None, directed=False)
-    links = everything.filter_edges(col("type") == "link")
+    links = everything.filter_edges(col("type").str.lower() == "link")
     articles = (
         everything.unweighted()
         .degrees()
@@ -58,7 +58,7 @@ def clickstream(
         .join(links.louvain(rounds) if communities == "louvain" else links.label_propagation(rounds), on="id")
         .rename({"id": "title"})
     )
-    summaries = {"types": types, **summarise(articles)}
+    summaries = {"types": tr.sql(TYPES, clicks=clicks), **summarise(articles)}
     return tr.Flow(
         f"Clickstream: {input}",
         articles.drop("settled").write(f"{dir}/articles.parquet"),
@@ -67,7 +67,7 @@ def clickstream(
 
 
 def read_clicks(input: str) -> tr.Pipe:
-    first_line = tr.read(input, tr.Delimited(sep="\t", quote=None, header=True)).fields
+    first_line = tr.read(input, layout(header=True)).fields
     if "prev_title" in map(str.lower, first_line):
         return tr.read(input, DUMP_OF_2015).rename({"prev_title": "prev", "curr_title": "curr"})
     return tr.read(input, DUMP)
