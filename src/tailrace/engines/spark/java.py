@@ -33,11 +33,15 @@ def launch(settings: Settings) -> Any:
     with resources.as_file(resources.files(__package__) / "log4j2.properties") as log_settings:
         flags = f'-Xss16m -XX:-UsePerfData "-Dlog4j2.configurationFile={log_settings}"'
         options = {
-            "spark.driver.memory": f"{max(settings.memory >> 20, _LEAST_MEGABYTES)}m",
+            "spark.driver.memory": heap_size(settings),
             "spark.driver.defaultJavaOptions": flags,
             **{key: value for key, value in settings.items() if key.startswith(_LAUNCH_KEYS)},
         }
         return _launch_with(options)
+
+
+def heap_size(settings: Settings) -> str:
+    return f"{max(settings.memory >> 20, _LEAST_MEGABYTES)}m"
 
 
 def _launch_with(options: Mapping[str, str]) -> Any:

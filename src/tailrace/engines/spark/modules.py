@@ -46,8 +46,8 @@ def own_sources(starts: Iterable[str], path: list[str]) -> dict[str, bytes]:
 def sources_in_use() -> dict[str, bytes]:
     """The user's modules that this process has loaded, or that those may yet import."""
     loaded = {name: module for module in own_modules() if os.path.isfile(name := module.__file__ or "")}
-    main = [file for file in (getattr(sys.modules["__main__"], "__file__", None), *sys.argv) if _is_script(file)]
-    sources = own_sources([*filter(_is_script, loaded), *filter(None, main)], sys.path)
+    jobs = [word.rpartition(":")[0] if ".py:" in word else word for word in sys.argv]  # these are not kept as modules
+    sources = own_sources(filter(_is_script, [*loaded, *jobs]), sys.path)
     for file, module in loaded.items():
         ending = "/__init__.py" if hasattr(module, "__path__") else ".py"
         if _is_script(file):

@@ -67,14 +67,16 @@ class SparkRun(Session):
         self._scans: dict[View, Scan] = {}
         self._registered: dict[View, Callable[[], object]] = {}  # Spark's views, and how to free their rows
         self._numbers = count(1)
+        self._interrupted = False
 
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
         if (table := read_on_driver(source, files, fields, trap, self._small)) is not None:
             return self._keep_on_driver(table, fields)
         with self._running():
-            view = View(self._name(), fields, size=sum(file.size for file in files))
-            self._scans[view] = Scan(self._link, self._executors, source, files, fields, trap)
-            return view
+            scan = Scan(self._link, self._executors, source, files, fields, trap)
+        view = View(self._name(), fields, size=sum(file.size for file in files))
+        self._scans[view] = scan
+        return view
 
     def rows_read(self, scanned: View) -> int:
         if scanned.rows is not None:
@@ -175,13 +177,17 @@ class SparkRun(Session):
         if not isinstance(detached.rows, str):
             return self._keep_on_driver(detached.rows, detached.view.fields)
         with translated():
-            frame = self._link.spark.table(f"global_temp.{detached.rows}")
+            name = f"global_temp.{detached.rows}"
+            if not self._link.spark.catalog.tableExists(name):
+                raise EngineError("a pipe was cached in another Spark, or in one that has stopped. Build it again")
+            frame = self._link.spark.table(name)
             return self._register(replace(detached.view, name=self._name()), frame)
 
     def label(self, stage: str) -> None:
         self._stage = stage
 
     def interrupt(self) -> None:
+        self._interrupted = True
         with suppress(EngineError), translated():
             self._link.cancel()
 
@@ -255,6 +261,8 @@ class SparkRun(Session):
 
     @contextmanager
     def _running(self) -> Iterator[None]:
+        if self._interrupted:
+            raise EngineError("the run was interrupted")
         name, observer = self._context.name, self._context.observer
         progress = partial(observer.stage_advanced, name) if observer else None
         with translated(self._executors.token), self._link.running(f"{name}: {self._stage}".rstrip(": "), progress):

@@ -17,6 +17,7 @@ from pyspark.sql import SparkSession
 import tailrace
 from tailrace.engines.spark.failures import translated
 from tailrace.engines.spark.hadoop import configuration_of, hadoop_keys, resolver
+from tailrace.engines.spark.java import heap_size, launch
 from tailrace.engines.spark.link import Link
 from tailrace.errors import EngineError
 from tailrace.settings import Settings
@@ -103,8 +104,6 @@ def _running() -> SparkSession | None:
 def _start(name: str, settings: Settings) -> SparkSession:
     from pyspark import SparkConf, SparkContext
 
-    from tailrace.engines.spark.java import launch
-
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
     importing = threading.Thread(target=import_module, args=("pandas",))  # PySpark will, and the JVM takes a while
     importing.start()
@@ -155,8 +154,11 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
             "spark.executorEnv.PYTHONPATH": os.path.dirname(tailrace.__path__[0]),
         }
     if "tailrace.memory" in settings:
-        defaults["spark.executor.memory"] = f"{settings.memory >> 20}m"
+        defaults["spark.executor.memory"] = heap_size(settings)
     if "tailrace.threads" in settings:
         defaults["spark.executor.cores"] = str(settings.threads)
     # The cluster manager's own client reads Hadoop's keys, such as the address of YARN.
-    return defaults | {f"spark.hadoop.{key}": value for key, value in hadoop_keys(settings).items()}
+    # Spark shows and logs what it is given, so secrets stay out.
+    shown = settings.shown()
+    keys = {key: value for key, value in hadoop_keys(settings).items() if shown.get(key) == value}
+    return defaults | {f"spark.hadoop.{key}": value for key, value in keys.items()}
