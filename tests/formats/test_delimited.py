@@ -218,6 +218,11 @@ def test_another_encoding_asks_to_be_declared(tmp_path, encoding, scheme):
         tr.read(save(tmp_path / "a.csv", "é,b\nx,y\n".encode(encoding)), scheme).rows()
 
 
+def test_quotes_that_chain_through_a_file_are_each_tried_once(tmp_path):
+    rows, bad = scan(save(tmp_path / "a.csv", 'x","\n' * 20_001), tr.Delimited(["a", "b"], sep=",", header=False))
+    assert (len(rows), len(bad)) == (0, 20_001)
+
+
 def test_limits_on_length(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 8)
     monkeypatch.setattr(blocks, "MAX_LINE_BYTES", 100)

@@ -67,6 +67,7 @@ def test_which_files_are_read(paths, expected):
         ("../pack.zip/on.txt", 'no member "on.txt". Did you mean "one.txt"'),
         ("{a,b}" * 20, "more than 10,000 paths"),
         ("links", "cannot read .*nowhere"),
+        ("pipe", "is a pipe or a device"),
         ("loop", "leads back to a folder above it"),
     ],
 )
@@ -74,9 +75,15 @@ def test_what_cannot_be_listed_is_named(paths, message):
     for folder in ("empty", "links", "loop"):
         os.mkdir(folder)
     os.symlink("gone", "links/nowhere")
+    os.mkfifo("pipe")
     os.symlink(".", "loop/again")
     with pytest.raises(tr.SourceError, match=message):
         scan(paths, LINES)
+
+
+def test_a_name_that_is_not_utf8(tmp_path):
+    save(tmp_path / os.fsdecode(b"caf\xe9.txt"), "x")
+    assert clean(tmp_path, LINES) == [("x",)]
 
 
 def test_with_declared_fields_building_needs_no_file(tmp_path):
@@ -107,7 +114,7 @@ def test_sources_read_as_one_need_the_same_fields(tmp_path):
 def test_compressed_files_may_be_joined_but_not_cut(tmp_path, suffix, compress):
     path, whole = tmp_path / f"a.txt{suffix}", compress(b"one\n") + compress(b"two\n")
     assert clean(save(path, whole), LINES) == [("one",), ("two",)]
-    for length in {*range(1, len(whole))} - {len(compress(b"one\n"))}:
+    for length in {*range(len(whole))} - {len(compress(b"one\n"))}:
         with pytest.raises(tr.SourceError, match=r"a\.txt"):
             scan(save(path, whole[:length]), LINES)
 

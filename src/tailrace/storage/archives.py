@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import zipfile
+from collections.abc import Callable
+from functools import lru_cache
 from typing import IO
 
-
-def member_sizes(archive: IO[bytes]) -> dict[str, int]:
-    with zipfile.ZipFile(archive) as opened:
-        return {member.filename: member.file_size for member in opened.infolist() if not member.is_dir()}
+Opener = Callable[[str], IO[bytes]]
 
 
-def open_member(archive: IO[bytes], member: str) -> IO[bytes]:
+def member_sizes(path: str, opener: Opener) -> dict[str, int]:
+    _shared.cache_clear()  # a new listing may be of a new archive
+    with opener(path) as stream, zipfile.ZipFile(stream) as archive:
+        return {member.filename: member.file_size for member in archive.infolist() if not member.is_dir()}
+
+
+def open_member(path: str, modified: int, member: str, opener: Opener) -> IO[bytes]:
     """Open a member, whose checksum is tested when it has been read to its end."""
     try:
-        return zipfile.ZipFile(archive).open(member)
+        return _shared(path, modified, opener).open(member)
     except (KeyError, RuntimeError) as error:  # gone, encrypted, or packed by a method that Python lacks
         raise zipfile.BadZipFile(str(error)) from error
+
+
+@lru_cache(maxsize=1)
+def _shared(path: str, modified: int, opener: Opener) -> zipfile.ZipFile:
+    """Reading the directory again for each member would take time in the square of their number."""
+    return zipfile.ZipFile(opener(path))

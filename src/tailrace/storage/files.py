@@ -37,7 +37,7 @@ def is_local(path: str) -> bool:
 
 def absolute(path: PathLike) -> str:
     """One spelling of a path: a full local path or a URI, with no slash at its end. Applying it twice is safe."""
-    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
         raise PlanError(f"{path!r} is not a path")
     text = os.fspath(path)
     if (default := _default.get()) and is_local(text) and not text.startswith("file:"):
@@ -121,10 +121,12 @@ class File:
             return open_path(self.path)
         from tailrace.storage.archives import open_member
 
-        return pa.PythonFile(open_member(open_path(self.path), self.member), mode="r")
+        return pa.PythonFile(open_member(self.path, self.modified, self.member, open_path), mode="r")
 
     def stream(self) -> pa.NativeFile:
         """Open its contents, decompressed, to read from the start."""
+        if not self.size and codec_of(self.name):
+            raise EOFError("it has no bytes, not even a header")
         return decompressing(self.open(), self.name)
 
 
@@ -148,7 +150,7 @@ def open_path(path: str) -> pa.NativeFile:
     import pyarrow as pa
 
     if is_local(path):
-        return pa.OSFile(local_path(path))
+        return pa.OSFile(os.fsencode(local_path(path)))
     system, inner = locate(path)
     return system.open_input_file(inner)
 

@@ -28,6 +28,7 @@ class _Entry:
     folder: bool
     size: int = 0
     modified: int = 0
+    special: bool = False  # a pipe, socket or device
 
     @property
     def name(self) -> str:
@@ -96,7 +97,8 @@ def _entry(path: str) -> _Entry | None:
             raise
         except (OSError, ValueError):
             return None
-        return _Entry(path, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime_ns)
+        folder = stat.S_ISDIR(status.st_mode)
+        return _Entry(path, folder, status.st_size, status.st_mtime_ns, not (folder or stat.S_ISREG(status.st_mode)))
     from pyarrow.fs import FileType
 
     system, inner = locate(path)
@@ -188,6 +190,8 @@ def _descend(entry: _Entry, segments: list[str]) -> Iterator[tuple[_Entry, str]]
 
 
 def _walk(entry: _Entry, members: str = "") -> Iterator[File]:
+    if entry.special:
+        raise SourceError(f"{entry.path} is a pipe or a device, which cannot be read twice. Save it to a file first")
     if _is_zip(entry):
         yield from _members(entry, members)
     elif not entry.folder:
@@ -201,8 +205,8 @@ def _walk(entry: _Entry, members: str = "") -> Iterator[File]:
 def _members(archive: _Entry, pattern: str) -> list[File]:
     from tailrace.storage.archives import member_sizes
 
-    with reading(archive.path), open_path(archive.path) as stream:
-        sizes = member_sizes(stream)
+    with reading(archive.path):
+        sizes = member_sizes(archive.path, open_path)
     wanted = pattern.split("/") if pattern else []
     chosen = [name for name in sorted(sizes) if _member_matches(name.split("/"), wanted)]
     if pattern in sizes:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 MAX_QUOTED_BYTES = 4 << 20  # of a record that runs over several lines
 _WINDOW_BYTES = 128 << 10
 
+_LINE_END = re.compile(rb"[\r\n]")
 _NONE: Positions = np.zeros(0, np.int64)
 
 
@@ -275,28 +276,42 @@ def _scanned_quotes(data: bytes, syntax: Syntax, more: bool) -> _Quoted:
     """Read each record that holds a quote cell by cell."""
     edges: list[int] = []
     malformed: list[int] = []
+    dead_ends: dict[int, bool] = {}
     position, complete = 0, len(data)
     while (quote := data.find(syntax.quote, position)) >= 0:
-        start = position = _start_of_line(data, quote, position)
+        start = _start_of_line(data, quote, position)
         if not (syntax.comment and data.startswith(syntax.comment, start)):
-            found: list[int] = []
-            while cell := syntax.cell.match(data, position):
-                found += cell.span(1) if cell[1] else ()
-                position = cell.end()
-                if not cell[2]:
-                    break
-            if cell:
-                edges += found
+            if record := _scan_record(data, start, syntax, dead_ends):
+                edges += record[0]
+                position = record[1]
                 continue
-            if more and len(data) - start <= MAX_QUOTED_BYTES and syntax.unclosed.match(data, position):
+            if more and dead_ends[start] and len(data) - start <= MAX_QUOTED_BYTES:
                 complete = start
                 break
             malformed.append(start)
-        position = _REST_OF_LINE.match(data, start).end()  # type: ignore[union-attr]
+        position = next(_LINE_END.finditer(data, start)).start()
     return _Quoted(np.array(edges, np.int64), np.array(malformed, np.int64), complete)
 
 
-_REST_OF_LINE = re.compile(rb"[^\r\n]*")
+def _scan_record(
+    data: bytes, position: int, syntax: Syntax, dead_ends: dict[int, bool]
+) -> tuple[list[int], int] | None:
+    """The edges of a record's quoted values and where it ends, or None if it is malformed.
+
+    `dead_ends` holds the starts of cells that lead to a fault, so that no text is tried again and again, and whether
+    that fault is a quote which more text could close.
+    """
+    edges: list[int] = []
+    visited = [position]
+    while position not in dead_ends and (cell := syntax.cell.match(data, position)):
+        edges += cell.span(1) if cell[1] else ()
+        position = cell.end()
+        if not cell[2]:
+            return edges, position
+        visited.append(position)
+    is_open = dead_ends[position] if position in dead_ends else bool(syntax.unclosed.match(data, position))
+    dead_ends.update(dict.fromkeys(visited, is_open))
+    return None
 
 
 def _start_of_line(data: bytes, position: int, earliest: int = 0) -> int:

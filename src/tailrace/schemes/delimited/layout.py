@@ -52,11 +52,13 @@ def leading_rows(found: Iterable[Records], start: int) -> Iterator[Row]:
 def column_names(cells: Sequence[str]) -> list[str]:
     """A header's cells as field names: trimmed, an empty one named for its place, a repeated one given `_`."""
     names: dict[str, None] = {}
+    latest: dict[str, str] = {}
     for index, cell in enumerate(cells):
-        name = cell.strip() or f"column{index}"
+        spelled = cell.strip() or f"column{index}"
+        name = latest.get(spelled, spelled)
         while name in names:
             name += "_"
-        names[name] = None
+        names[name], latest[spelled] = None, name
     return list(names)
 
 

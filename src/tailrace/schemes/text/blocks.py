@@ -101,7 +101,7 @@ def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, 
     file, step = split.file, size or BLOCK_BYTES
     with file.stream() as stream, ExitStack() as stack:
         offset = boundary(stream, split.start) if split.start else 0
-        if file.splittable and encoding == UTF8:
+        if file.splittable and file.size and encoding == UTF8:  # some files, as in /proc, do not know their size
             end = stream.size() if split.end is None else boundary(stream, split.end)
             pieces = _ranges(stream, offset, end, step, file)
         else:

@@ -24,7 +24,7 @@ from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, patched
 
 _SHOWN_CHARACTERS = 80
 _SPACE = " \t\r\n"
-_DIGITS = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _FLOAT = re.compile(rf"{_DIGITS}(?:[eE][+-]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"(?ai)[+-]?inf(?:inity)?|nan")
 _DECIMAL = re.compile(rf"{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?")
