@@ -6,7 +6,7 @@ import pytest
 
 import tailrace as tr
 from tailrace.plan.declared import as_fields
-from tailrace.schemes.delimited import cells, sniffing
+from tailrace.schemes.delimited import quoting, sniffing
 from tailrace.schemes.text import blocks, samples
 from tests.formats.helpers import clean, fields, save, scan, written
 
@@ -147,6 +147,15 @@ def test_one_column_is_not_split_at_another_separator(tmp_path, name, value):
     assert clean(save(tmp_path / name, f"name\n{value}\n{value}\n{value}\n")) == [(value,)] * 3
 
 
+def test_tabs_win_over_commas_that_every_line_has_too(tmp_path):
+    path = save(tmp_path / "credits", "Bacon, Kevin\tFog\nHanks, Tom\tBig\n")
+    assert clean(path, tr.Delimited(["actor", "movie"])) == [("Bacon, Kevin", "Fog"), ("Hanks, Tom", "Big")]
+
+
+def test_a_sparse_first_row_of_data_is_no_title(tmp_path):
+    assert len(clean(save(tmp_path / "a.csv", "1,,\nx,y,z\n2,p,q\n"), tr.Delimited(header=True))) == 2
+
+
 def test_in_one_column_a_blank_line_is_a_null(tmp_path):
     assert clean(save(tmp_path / "a.csv", "n\r\n1\r\n\r\n2\r\n")) == [(1,), (None,), (2,)]
 
@@ -226,7 +235,7 @@ def test_quotes_that_chain_through_a_file_are_each_tried_once(tmp_path):
 def test_limits_on_length(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 8)
     monkeypatch.setattr(blocks, "MAX_LINE_BYTES", 100)
-    monkeypatch.setattr(cells, "MAX_QUOTED_BYTES", 20)
+    monkeypatch.setattr(quoting, "MAX_QUOTED_BYTES", 20)
     scheme = tr.Delimited(["a", "b"], sep=",", header=False)
     rows, bad = scan(save(tmp_path / "a.csv", '1,"open\n' + "2,x\n" * 50), scheme)
     assert (rows, [line.raw for line in bad]) == ([("2", "x")] * 50, ['1,"open'])

@@ -13,7 +13,7 @@ import pytest
 import tailrace as tr
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields, as_type
-from tailrace.schemes.delimited import cells
+from tailrace.schemes.delimited import quoting
 from tailrace.schemes.text import blocks
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.parsing import parse
@@ -106,7 +106,7 @@ def small_pieces(monkeypatch):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([1, 3, 7, 20, 1000]))
         monkeypatch.setattr(blocks, "KERNEL_BYTES", chance.choice([(0, 0), (math.inf, math.inf)]))
         monkeypatch.setattr(blocks, "_PEEK_BYTES", chance.choice([1, 2, 100]))
-        monkeypatch.setattr(cells, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
+        monkeypatch.setattr(quoting, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
 
     return shrink
 

@@ -69,7 +69,7 @@ def list_files(path: str) -> list[File]:
         for entry, members in found:
             for file in _walk(entry, members):
                 folders = file.name.split("/")[spelled_out:-1]
-                files[file.name] = replace(file, partition=partition_of(folders), root=root)
+                files[file.name] = replace(file, partition=partition_of(folders), root=path)
     if not files:
         raise SourceError(f"{path} holds no file to read. Names that start with . or _ are passed over")
     return list(files.values())

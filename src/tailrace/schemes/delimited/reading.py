@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
 from typing import TYPE_CHECKING
@@ -16,8 +16,9 @@ from tailrace.errors import SourceError
 from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
 from tailrace.plan.runtime import BadLine
-from tailrace.schemes.delimited.cells import Records, Syntax, paired_quotes, records
+from tailrace.schemes.delimited.cells import Records, records
 from tailrace.schemes.delimited.layout import Layout, find_layout
+from tailrace.schemes.delimited.quoting import Syntax, paired_quotes
 from tailrace.schemes.scheme import Split, make_batch
 from tailrace.schemes.text.arrays import contents, offsets_of, text_array, text_scalar, where_true
 from tailrace.schemes.text.blocks import NOT_TEXT, Rejects
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _HEAD_BYTES = 32 << 10
 _MALFORMED = "a quote opens a value but does not close at its end; if quotes are data here, declare quote=None"
 _LATE_QUOTES = """a value is quoted, unlike those in the first rows; declare quote='"', or quote=None if it is data"""
-SPREADSHEET_QUOTING = r'\A(?:""|"[^"]*(?:""[^"]*)+")\z'  # unlike "Heroes", hardly ever meant as data
+_SPREADSHEET_QUOTING = r'\A(?:""|"[^"]*(?:""[^"]*)+")\z'  # unlike "Heroes", hardly ever meant as data
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,35 +129,42 @@ def _convert(
     scheme: Delimited, rows: Records, layout: Layout, columns: Sequence[str]
 ) -> tuple[pa.RecordBatch, dict[int, str]]:
     """Every field is checked, wanted or not, so that what is bad does not depend on the plan."""
-    null = None if scheme.null is None else scheme.null.encode()
     late_quotes = "quote" in scheme.guessed and b'"' in rows.block.data
     fields = scheme.fields or t.Fields()
-    values: dict[str, pa.Array] = {}
-    needed: dict[str, tuple[int, bool]] = {}
-    for (name, kind), position in zip(fields.items(), layout.positions, strict=True):
-        is_text = kind in (t.TEXT, t.BYTES)
-        is_number = kind == t.INT64 or (kind == t.FLOAT64 and scheme.decimal != ",")
-        if is_number and (numbers := rows.plain_numbers(position, null, floats=kind == t.FLOAT64)) is not None:
-            values[name] = numbers
-        elif not is_text or name in columns or late_quotes:
-            needed[name] = position, is_text
+    values, unparsed = _take_columns(scheme, rows, layout, fields if late_quotes else columns)
     wrong: dict[int, str] = {}
-    for name, texts in zip(needed, rows.columns(needed.values(), null), strict=True):
-        kind = fields[name]
-        if scheme.strip:
-            texts = stripped(texts, scheme.null if needed[name][1] else "", scheme.null)
-        values[name], failed = _parsed(scheme, texts, name, kind)
-        wrong = {row: _wrong_value(scheme, texts[row].as_py(), name, kind) for row in failed} | wrong
+    for name, texts in unparsed.items():
+        values[name], failed = _parsed(scheme, texts, name, fields[name])
+        wrong = {row: _wrong_value(scheme, texts[row].as_py(), name, fields[name]) for row in failed} | wrong
         if late_quotes:
-            wrong |= dict.fromkeys(
-                where_true(pc.match_substring_regex(texts, SPREADSHEET_QUOTING)).tolist(), _LATE_QUOTES
-            )
+            quoted = where_true(pc.match_substring_regex(texts, _SPREADSHEET_QUOTING))
+            wrong |= dict.fromkeys(quoted.tolist(), _LATE_QUOTES)
     arrays = [values[name] for name in columns]
     if wrong:
         kept = np.ones(len(rows.starts), np.bool_)
         kept[list(wrong)] = False
         arrays = [array.filter(as_arrow(kept)) for array in arrays]
     return make_batch(arrays, columns, len(rows.starts) - len(wrong)), wrong
+
+
+def _take_columns(
+    scheme: Delimited, rows: Records, layout: Layout, wanted: Collection[str]
+) -> tuple[dict[str, pa.Array], dict[str, pa.Array]]:
+    """The fields that are plain numbers, and as text the others that are wanted or must be checked."""
+    null = None if scheme.null is None else scheme.null.encode()
+    numbers: dict[str, pa.Array] = {}
+    others: dict[str, tuple[int, bool]] = {}
+    for (name, kind), position in zip((scheme.fields or {}).items(), layout.positions, strict=True):
+        is_text = kind in (t.TEXT, t.BYTES)
+        is_number = not is_text and (kind == t.INT64 or (kind == t.FLOAT64 and scheme.decimal != ","))
+        if is_number and (plain := rows.plain_numbers(position, null, floats=kind == t.FLOAT64)) is not None:
+            numbers[name] = plain
+        elif not is_text or name in wanted:
+            others[name] = position, is_text
+    texts = dict(zip(others, rows.columns(others.values(), null), strict=True))
+    for name, (_, is_text) in others.items() if scheme.strip else ():
+        texts[name] = stripped(texts[name], scheme.null, scheme.null if is_text else "")
+    return numbers, texts
 
 
 def stripped(texts: pa.Array, *nulls: str | None) -> pa.Array:
@@ -181,9 +189,9 @@ def _parsed(scheme: Delimited, texts: pa.Array, name: str, kind: t.Type) -> tupl
 
 def _wrong_value(scheme: Delimited, text: str, name: str, kind: t.Type) -> str:
     spelling = scheme.format_of(name, kind)
-    reason = f'"{shortened(text)}" in the field "{name}" is not {kind}' + (
-        f' in the format "{spelling}"' if spelling else ""
-    )
+    reason = f'"{shortened(text)}" in the field "{name}" is not {kind}'
+    if spelling:
+        reason += f' in the format "{spelling}"'
     if "fields" in scheme.guessed:
         return f"{reason} as the first rows are; declare the fields' types, or null= if it marks a null"
     if kind in (t.DATE, t.TIMESTAMP, t.INSTANT) and not spelling:

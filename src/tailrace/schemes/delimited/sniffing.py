@@ -20,14 +20,9 @@ import pyarrow.compute as pc
 
 from tailrace.errors import PlanError, SourceError
 from tailrace.plan import types as t
-from tailrace.schemes.delimited.cells import Records, Syntax, find_records, records
-from tailrace.schemes.delimited.layout import (
-    MAX_TITLE_ROWS,
-    Row,
-    column_names,
-    find_layout,
-    leading_rows,
-)
+from tailrace.schemes.delimited.cells import Records, find_records, records
+from tailrace.schemes.delimited.layout import MAX_TITLE_ROWS, Row, column_names, find_layout, leading_rows
+from tailrace.schemes.delimited.quoting import Syntax
 from tailrace.schemes.delimited.reading import stripped, syntax_of, well_formed
 from tailrace.schemes.delimited.scheme import AUTO, Delimited
 from tailrace.schemes.scheme import Split
@@ -107,8 +102,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
 
 
 def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
-    # Commas are common in tab-separated values, and tabs are not in comma-separated ones.
-    sep = scheme.sep or ("\t" if scheme.usual_sep == "\t" and b"\t" in sample.data else None)
+    sep = scheme.sep or ("\t" if _has_tabs(scheme, sample) else None)
     sniffed = _call_sniffer(scheme, sample, sep)
     if sep is not None:
         return sniffed
@@ -119,6 +113,13 @@ def _sniff(scheme: Delimited, sample: Block) -> _Sniffed:
         return _Sniffed(scheme.usual_sep, sniffed.header or (usual > 1 and sniffed.sep != scheme.usual_sep))
     always_spaced = sample.data.count(sniffed.sep.encode()) == sample.data.count(f"{sniffed.sep} ".encode())
     return _Sniffed(sniffed.sep + " " * always_spaced, sniffed.header)
+
+
+def _has_tabs(scheme: Delimited, sample: Block) -> bool:
+    """Commas are common in tab-separated values, as in `Bacon, Kevin`, and tabs are rare in comma-separated ones."""
+    lines = filter(bytes.strip, sample.data[:_SNIFFED_BYTES].splitlines()[:MAX_TITLE_ROWS])
+    tabbed = [b"\t" in re.sub(rb'"[^"]*"', b"", line) for line in lines]
+    return any(tabbed) and (scheme.usual_sep == "\t" or all(tabbed))
 
 
 def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed:
@@ -199,7 +200,7 @@ def _title_length(rows: Sequence[Row]) -> int:
         alone = row.filled <= bool(row.cells[0].strip())
         remark = row.cells[0].startswith("#") and len(row.cells) != width
         sparse = 2 * row.filled <= width and (len(row.cells) < width or _has_numbers(rows[-1]))
-        if not (alone or remark or sparse):
+        if not (alone or remark or sparse) or (len(row.cells) == width and _has_numbers(row)):
             named = all(cell.strip() for cell in row.cells[1:]) and not _has_numbers(row)
             return index if named and len(row.cells) == width else 0
     return 0
@@ -255,6 +256,7 @@ def _decimal_mark(scheme: Delimited, columns: dict[str, pa.Array]) -> str:
     for texts in with_commas.values():
         if pc.match_substring_regex(texts, r"\A-?(?:[1-9]\d{0,2},\d{3}|\d+)\z").false_count:
             return ","
-    for name in with_commas:
+    if with_commas:
+        name = next(iter(with_commas))
         raise PlanError(f'the commas in the field "{name}" may mark decimals or thousands. Declare decimal="," or "."')
     return "."
