@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import cast
@@ -49,6 +50,7 @@ class LocalSession(Session):
         self._context, self._stage = context, context.name
         self._allowance = Allowance(int(settings.memory * _HELD_SHARE))
         self._streams: dict[View, Stream] = {}
+        self._native_selects: dict[View, str] = {}
         self._native_rows: dict[View, int] = {}
         self._tables: set[str] = set()
         self._native_paths: list[str] = []
@@ -65,10 +67,8 @@ class LocalSession(Session):
         size = sum(file.size for file in files)
         if native := native_scan(source, files, fields):
             view = View(self._name(), fields, cheap=True, size=size)
-            select, self._native_rows[view] = native
+            self._native_selects[view], self._native_rows[view] = native
             self._native_paths += [file.path for file in files]
-            # Binding the view now would read every footer once more.
-            self._database.execute(f"CREATE VIEW {view.name} WITH (defer_binding) AS {select}")
             return view
         view = View(self._name(), fields, size=size)
         self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
@@ -96,7 +96,7 @@ class LocalSession(Session):
             return self._hold(query.fields, self.batches(query))
         self._tables.add(name := self._name())
         with self._cursor(query) as cursor:
-            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {query.sql}").fetchall()
+            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query)}").fetchall()
         return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
 
     def transform(self, query: Query, task: Task, fields: Fields, notes: NoteTaker, *, numbered: bool) -> View:
@@ -121,7 +121,7 @@ class LocalSession(Session):
 
     def write(self, query: Query, output: Output) -> int:
         wanted = output.target.parts or 1
-        if wanted == 1 and (copy := native_write(query, output)):
+        if wanted == 1 and (copy := native_write(replace(query, sql=self._sql(query)), output)):
             parts = [output.write_by_path(partial(self._copy, query, copy))]
         elif wanted == 1:
             parts = output.write_part(0, self.batches(query))
@@ -165,13 +165,20 @@ class LocalSession(Session):
             self.interrupt()
             self._database.close()
         else:
-            views = (f"VIEW {view.name}" for view in self._native_rows)
-            give_back(self._database, [*views, *(f"TABLE IF EXISTS {name}" for name in self._tables)])
+            give_back(self._database, [f"TABLE IF EXISTS {name}" for name in self._tables])
         self._streams.clear()
         self._scratch.close()
 
     def _name(self) -> str:
         return f"view_{next(self._numbers)}"
+
+    def _sql(self, query: Query) -> str:
+        """The query, with its native scans defined in it: making and dropping views would cost a small run more."""
+        natives = (view for view in query.views if view in self._native_selects)
+        scans = ", ".join(f"{view.name} AS NOT MATERIALIZED ({self._native_selects[view]})" for view in natives)
+        if not scans:
+            return query.sql
+        return f"WITH {scans},{query.sql[4:]}" if query.sql.startswith("WITH") else f"WITH {scans} {query.sql}"
 
     def _hold(self, fields: Fields, batches: Iterable[pa.RecordBatch]) -> View:
         return self.attach(HeldStream(fields, batches, self._allowance, self._context.settings.scratch))
@@ -192,7 +199,7 @@ class LocalSession(Session):
         else:
             with self._cursor(query) as cursor:
                 # DuckDB sizes batches in rows, which may be wide.
-                small = cursor.sql(query.sql).to_arrow_reader(_FETCHED_ROWS)
+                small = cursor.sql(self._sql(query)).to_arrow_reader(_FETCHED_ROWS)
                 yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES))
 
     def _is_copy_of_stream(self, query: Query) -> bool:
