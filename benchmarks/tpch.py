@@ -24,7 +24,7 @@ QUERIES = {int(number): text for number, text in _NUMBERED}
 
 def generate(folder, scale):
     generator = Path(sysconfig.get_path("scripts")) / "tpchgen-cli"
-    subprocess.run([generator, "parquet", f"--scale-factor={scale}", f"--output-dir={folder}"], check=True)
+    subprocess.run([generator, "parquet", "--quiet", f"--scale-factor={scale}", f"--output-dir={folder}"], check=True)
 
 
 def with_duckdb(folder):
@@ -86,7 +86,11 @@ def main():
             return f"query {number} gives other rows than DuckDB does"
         print(f"query {number:2}: {seconds:6.3f} s; duckdb {plain:6.3f} s; {seconds / plain:4.2f} times as long")
     slowdown = 1 / timing.report(f"TPC-H at scale {options.scale:g}", timings)
-    print(f"The total is {slowdown:.2f} times DuckDB's; the target is {TARGET}.")
+    queries = sum(seconds for _, seconds in ours.values()) / sum(seconds for _, seconds in theirs.values())
+    print(
+        f"The process takes {slowdown:.2f} times as long as DuckDB's, and the last run's queries {queries:.2f} times."
+    )
+    print(f"The target is {TARGET}.")
     return None
 
 

@@ -114,7 +114,8 @@ def _looked_up(layout: Layout, node: Node, lookup: Lookup) -> Node:
     rows = lay_out(layout, lookup.block, layout.distinct(node, names) if names else None)
     if isinstance(lookup, Summary):
         rows = group(layout, rows, [{name: all_columns(rows)[name] for name in names}], dict(lookup.calls), {}, None)
-    return join_back(layout, node, rows, "left", names)
+    gives_a_row = isinstance(lookup, Summary) or lookup.block.always_gives_a_row
+    return join_back(layout, node, rows, "cross" if gives_a_row and not names else "left", names)
 
 
 def _matching(layout: Layout, node: Node, block: Block, probes: Sequence[Expression], how: JoinKind) -> Node:

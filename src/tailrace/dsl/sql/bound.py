@@ -56,6 +56,10 @@ class Block:
         return len(self.sources) == 1 and not (reshapes or looks_around)
 
     @property
+    def always_gives_a_row(self) -> bool:
+        return self.groupings == [()] and not (self.having or self.qualify or self.is_cut)
+
+    @property
     def gives_one_row_at_most(self) -> bool:
         return self.groupings == [()] or self.limit in (0, 1)
 

@@ -72,7 +72,7 @@ def join(layout: Layout, left: Node, right: Node, how: JoinKind, conditions: Seq
 def join_back(layout: Layout, outer: Node, inner: Node, how: JoinKind, names: Sequence[str]) -> Node:
     """Join rows to what was computed for each distinct value of their fields `names`, null included."""
     inner, new = layout.renamed(inner, names)
-    condition = None if names else all_of([])
+    condition = None if names or how == "cross" else all_of([])
     return Join(layout.step, (outer, inner), how, tuple(new.items()), nulls_equal=bool(names), condition=condition)
 
 
