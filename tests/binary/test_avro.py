@@ -115,6 +115,17 @@ def test_a_value_with_no_exact_type_loses_nothing(tmp_path, kind, stored, value)
     assert rows_of(ours) == [{"x": value}]
 
 
+def test_decimals_of_every_precision_take_the_fewest_bytes(tmp_path):
+    for precision in range(1, 39):
+        edges = [sign * 2**bits + step for sign in (1, -1) for bits in range(7, 127, 8) for step in (-1, 0)]
+        numbers = [n for n in (0, 10**precision - 1, 1 - 10**precision, *edges) if abs(n) < 10**precision]
+        scheme, rows = tr.Avro(record(x=logical("bytes", "decimal", precision=precision))), [{"x": n} for n in numbers]
+        path = write(tmp_path / "out.avro", scheme, scheme.fields, rows)
+        shortest = [n.to_bytes(max(n, ~n).bit_length() // 8 + 1, signed=True) for n in numbers]
+        assert [row["x"] for row in stored_values(path)] == shortest
+        assert rows_of(path) == rows
+
+
 def test_a_declared_schema_is_written_as_given(tmp_path, engine):
     schema = record(
         "org.sea.Dive", id=("int", {"doc": "Its number", "order": "descending"}), site=("string", {"default": "?"})

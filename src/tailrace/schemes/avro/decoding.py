@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import listing
+from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan.arrow import arrow_type
 from tailrace.schemes.avro.defaults import stored_default
@@ -56,7 +57,7 @@ def default_column(field: Field, count: int) -> pa.Array:
     data, layout = stored_default(field), layout_of(field.schema)
     Decoder(layout).decode(data, [0], [len(data)], [1])
     value = Resolver(declared=True).values(field.schema, field.schema, layout, 1, field.name)
-    return value.take(arrays.from_numpy(np.zeros(count, np.int32)))
+    return value.take(as_arrow(np.zeros(count, np.int32)))
 
 
 @dataclass(frozen=True)
@@ -125,13 +126,13 @@ class Resolver:
     def _records(self, writer: Schema, reader: Schema, layout: Layout, count: int, path: str) -> pa.Array:
         matches = self.match(writer, reader, f"{path}.")
         if not reader.fields:
-            return arrays.from_numpy(np.ones(count, np.bool_))
+            return as_arrow(np.ones(count, np.bool_))
         wanted = [(field, matches[field.name]) for field in reader.fields]
         return pa.StructArray.from_arrays(self.columns(writer, wanted, layout, count, f"{path}."), list(matches))
 
     def _collections(self, writer: Schema, reader: Schema, layout: Repeat, path: str) -> pa.Array:
         offsets = arrays.offsets_from(layout.numbers)
-        starts, count = arrays.from_numpy(offsets), int(offsets[-1])
+        starts, count = as_arrow(offsets), int(offsets[-1])
         if writer.kind == "array":
             items = self.values(writer.inner[0], reader.inner[0], layout.item, count, path)
             return pa.ListArray.from_arrays(starts, items)
@@ -150,7 +151,7 @@ class Resolver:
                 if reader.default_symbol is None and code in codes:
                     raise Mismatch(f'"{path}" holds "{symbol}", which is not among {listing(reader.symbols)}')
                 symbols[code] = reader.default_symbol or ""
-        return arrays.from_bytes([symbol.encode() for symbol in symbols], pa.string()).take(arrays.from_numpy(codes))
+        return arrays.from_bytes([symbol.encode() for symbol in symbols], pa.string()).take(as_arrow(codes))
 
     def _scalars(self, writer: Schema, reader: Schema, layout: Part, path: str) -> pa.Array:
         if (writer.logical and reader.logical) or not self.declared:
@@ -172,7 +173,7 @@ def _stored(writer: Schema, reader: Schema, layout: Part) -> pa.Array:
             raise ValueError("it is out of range")
     with np.errstate(invalid="ignore"):  # a signalling NaN
         kind = {"boolean": "?", "int": "i4", "long": "i8", "float": "f4", "double": "f8"}[reader.kind]
-        return arrays.from_numpy(values.astype(kind))
+        return as_arrow(values.astype(kind))
 
 
 def _widened(values: pa.Array, writer: Schema, reader: Schema, path: str) -> pa.Array:

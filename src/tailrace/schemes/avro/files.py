@@ -14,7 +14,7 @@ from tailrace.schemes.avro.encoding import record_layout
 from tailrace.schemes.avro.schema import Schema, as_record, parse
 from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.codecs import AVRO_CODECS
-from tailrace.schemes.binary.framing import BATCH_BYTES, spelt
+from tailrace.schemes.binary.framing import batch_bytes, spelt
 from tailrace.schemes.binary.layout import Decoder, encode
 from tailrace.schemes.binary.writing import blocks_of, rows_of, write_encoded
 from tailrace.schemes.scheme import Split, make_batch
@@ -39,20 +39,22 @@ def _batches(
     wanted = [(by_name[name], matches[name]) for name in columns]
     layout = tuple(layout_of(field.schema) for field in writer.fields)
     decoder = Decoder(layout, tuple(layout[place] for place in {place for _, place in wanted if place is not None}))
-    for rows, blocks in _gathered(stream, header, split):
+    for rows, blocks in _gathered(stream, header, split, batch_bytes(writer.weight)):
         ends = np.cumsum([len(block) for block in blocks])
         decoder.decode(b"".join(blocks), [0, *ends[:-1]], ends, rows)
         if count := sum(rows):
             yield make_batch(resolver.columns(writer, wanted, layout, count, ""), columns, count)
 
 
-def _gathered(stream: pa.NativeFile, header: Header, split: Split) -> Iterator[tuple[list[int], list[Buffer]]]:
+def _gathered(
+    stream: pa.NativeFile, header: Header, split: Split, enough: int
+) -> Iterator[tuple[list[int], list[Buffer]]]:
     counts, blocks, size = [], [], 0
     for rows, stored in read_blocks(stream, header, split):
         counts.append(rows)
         blocks.append(AVRO_CODECS[header.codec].decompress(stored))
         size += max(len(blocks[-1]), min(rows, MAX_EMPTY), SYNC_SIZE)
-        if size >= BATCH_BYTES:
+        if size >= enough:
             yield counts, blocks
             counts, blocks, size = [], [], 0
     if blocks:
@@ -70,4 +72,4 @@ def write_file(stream: pa.NativeFile, schema: str, codec: str, batches: Iterable
             yield from (spelt(ZIGZAG, last - first), spelt(ZIGZAG, len(stored)), stored, header.sync)
 
     stream.write(header.to_bytes())
-    write_encoded(stream, batches, blocks)
+    write_encoded(stream, batches, blocks, batch_bytes(record.weight))

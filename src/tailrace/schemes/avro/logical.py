@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.schemes.avro.schema import Schema
 from tailrace.schemes.avro.types import DURATION, MAX_TEXT_PRECISION, type_of
-from tailrace.schemes.binary.arrays import Array, from_bytes, from_numpy, from_slices, to_numpy, to_slices
+from tailrace.schemes.binary.arrays import Array, from_bytes, from_slices, to_numpy, to_slices
 
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_DIGITS = [place for place in range(36) if place not in (8, 13, 18, 23)]
@@ -35,7 +36,7 @@ def interpreted(stored: pa.Array, schema: Schema) -> pa.Array:
             return _from_rows(text).view(kind)
         case "duration":
             amounts = np.frombuffer(to_slices(stored)[1], "<u4").reshape(-1, 3).astype(np.int64)
-            return pa.StructArray.from_arrays([from_numpy(column) for column in amounts.T], fields=list(kind))
+            return pa.StructArray.from_arrays([as_arrow(column) for column in amounts.T], fields=list(kind))
     return stored
 
 
@@ -89,7 +90,7 @@ def _decimals(stored: pa.Array, kind: pa.DataType) -> pa.Array:
         excess = np.repeat(ends, lengths) - np.arange(len(content)) > width
         if (content != np.repeat(signs, lengths))[excess].any() or ((little[:, -1] ^ signs) >> 7).any():
             raise ValueError(f"a decimal has more than {kind.precision} digits")
-    decimals = from_numpy(little, kind)
+    decimals = pa.Array.from_buffers(kind, len(little), [None, pa.py_buffer(little)])
     decimals.validate(full=True)
     return decimals
 
@@ -110,13 +111,17 @@ def _unscaled(values: pa.Array, schema: Schema) -> pa.Array:
     if pa.types.is_integer(values.type):
         values = values.cast(pa.decimal128(19, 0))
     kind = (pa.decimal128 if schema.precision <= t.MAX_PRECISION else pa.decimal256)(schema.precision, schema.scale)
-    big = to_numpy(values.cast(kind), np.uint8).reshape(-1, kind.byte_width)[:, ::-1]
+    width = (10**schema.precision).bit_length() // 8 + 1
+    big = np.ascontiguousarray(to_numpy(values.cast(kind), np.uint8).reshape(-1, kind.byte_width)[:, width - 1 :: -1])
     signs = (big[:, :1] >> 7) * np.uint8(255)
     if schema.kind == "fixed":
-        padding = np.repeat(signs, max(schema.size - kind.byte_width, 0), axis=1)
+        padding = np.repeat(signs, max(schema.size - width, 0), axis=1)
         return _from_rows(np.hstack([padding, big[:, -schema.size :]]))
-    # A leading byte is needed once it, or the top bit of the next, differs from the sign.
     needed = np.ones(big.shape, np.bool_)
-    needed[:, :-1] = (big[:, :-1] != signs) | ((big[:, 1:] ^ signs) > 127)
-    skipped = needed.argmax(axis=1)
-    return from_slices(kind.byte_width - skipped, big[np.arange(kind.byte_width) >= skipped[:, None]])
+    lengths, seen = np.ones(len(big), np.int32), np.zeros(len(big), np.bool_)
+    for place in range(width - 1):
+        # A leading byte is needed once it, or the top bit of the next, differs from the sign.
+        seen |= (big[:, place] != signs[:, 0]) | ((big[:, place + 1] ^ signs[:, 0]) > 127)
+        needed[:, place] = seen
+        lengths += seen
+    return from_slices(lengths, big.reshape(-1).compress(needed.reshape(-1)))

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+from tailrace.kernels.arrays import as_arrow
+
 Array: TypeAlias = NDArray[Any]
 Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
 
@@ -14,13 +16,6 @@ Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in
 def scratch(count: int, dtype: DTypeLike) -> Array:
     """Uninitialised memory from Arrow's pool, which reuses pages where NumPy would fault in new ones."""
     return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
-
-
-def from_numpy(values: Array, kind: pa.DataType | None = None, valid: Array | None = None) -> pa.Array:
-    """Fixed-width values, one for each item along the first axis."""
-    kind = kind or pa.from_numpy_dtype(values.dtype)
-    data = _bits(values) if kind == pa.bool_() else pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(kind, len(values), [None if valid is None else _bits(valid), data])
 
 
 def to_numpy(array: pa.Array, dtype: DTypeLike) -> Array:
@@ -71,7 +66,7 @@ def from_bytes(values: Sequence[bytes], kind: pa.DataType | None = None) -> pa.A
 
 
 def pick(array: pa.Array, chosen: Array) -> pa.Array:
-    return array if chosen.all() else array.filter(from_numpy(chosen))
+    return array if chosen.all() else array.filter(as_arrow(chosen))
 
 
 def weave(choices: Array, arrays: Mapping[int, pa.Array], kind: pa.DataType) -> pa.Array:
@@ -86,11 +81,7 @@ def weave(choices: Array, arrays: Mapping[int, pa.Array], kind: pa.DataType) -> 
     for choice, array in arrays.items():
         places[choices == choice] = np.arange(first, first + len(array), dtype=np.int32)
         first += len(array)
-    return values.take(from_numpy(places, valid=places >= 0))
-
-
-def _bits(flags: Array) -> pa.Buffer:
-    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+    return values.take(as_arrow(places, present=places >= 0))
 
 
 def _flags(array: pa.Array, buffer: int) -> Array:

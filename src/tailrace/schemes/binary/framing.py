@@ -77,6 +77,11 @@ class Cursor:
         return number
 
 
+def batch_bytes(types: int) -> int:
+    """Python's share of the work comes for each column of each batch, so wide rows get larger batches."""
+    return min(max(BATCH_BYTES, types << 13), 32 * BATCH_BYTES)
+
+
 def require_within_limit(size: int) -> None:
     if size > MAX_BLOCK:
         raise Damaged(f"a block has more than {MAX_BLOCK >> 20} MiB, which is the most that Tailrace reads")

@@ -9,29 +9,34 @@ import pyarrow as pa
 from tailrace.errors import OutputError
 from tailrace.kernels.threads import map_ahead
 from tailrace.schemes.binary.arrays import Array, Buffer
-from tailrace.schemes.binary.framing import BATCH_BYTES, MAX_BLOCK
+
+MAX_ROW = 900 << 20  # its block must stay below what we read, also if compression makes it grow
 
 _BLOCK_BYTES = 1 << 18  # between sync markers, before compression
 
 
 def write_encoded(
-    stream: pa.NativeFile, batches: Iterable[pa.RecordBatch], encode: Callable[[pa.RecordBatch], Iterable[Buffer]]
+    stream: pa.NativeFile,
+    batches: Iterable[pa.RecordBatch],
+    encode: Callable[[pa.RecordBatch], Iterable[Buffer]],
+    size: int,
 ) -> None:
-    for encoded in map_ahead(lambda batch: b"".join(encode(batch)), _pieces(batches), pa.cpu_count()):
+    for encoded in map_ahead(lambda batch: b"".join(encode(batch)), _pieces(batches, size), pa.cpu_count()):
         stream.write(encoded)
 
 
-def _pieces(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _pieces(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """Even slices, of between `size` bytes and twice that where a batch has as many."""
     for batch in batches:
-        rows = max(1, -(-len(batch) // (batch.nbytes // (2 * BATCH_BYTES) + 1)))
+        rows = max(1, -(-len(batch) // (batch.nbytes // (2 * size) + 1)))
         yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def blocks_of(ends: Array) -> Iterator[tuple[int, int]]:
     """Ranges of rows that each make a block, given where each row's bytes end."""
     longest = int(np.diff(ends, prepend=0).max())
-    if longest > MAX_BLOCK // 2:
-        raise OutputError(f"a row takes {longest >> 20} MiB, and the most that one may take is {MAX_BLOCK >> 21} MiB")
+    if longest > MAX_ROW:
+        raise OutputError(f"a row takes {longest >> 20} MiB, and the most that one may take is {MAX_ROW >> 20} MiB")
     cuts = np.searchsorted(ends, np.arange(_BLOCK_BYTES, ends[-1], _BLOCK_BYTES)) + 1
     return pairwise(sorted({0, *cuts.tolist(), len(ends)}))
 

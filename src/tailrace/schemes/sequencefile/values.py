@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.records import CONSTANT, VINT
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
@@ -42,7 +43,7 @@ def decoded(part: Layout, form: Form, name: str, kind: Type) -> Decoded:
     if form.kind == t.INT32 and (numbers != numbers.astype(np.int32)).any():
         raise Damaged(f'a value of "{name}" is too large for its class')
     with np.errstate(invalid="ignore"):  # a signalling NaN
-        return Decoded(arrays.from_numpy(numbers.astype(str(kind))))
+        return Decoded(as_arrow(numbers.astype(str(kind))))
 
 
 def _text(part: Part, name: str) -> Decoded:

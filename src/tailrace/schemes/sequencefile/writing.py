@@ -12,6 +12,7 @@ from tailrace.kernels.records import SYNC_SIZE
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 from tailrace.schemes.binary.arrays import Buffer
+from tailrace.schemes.binary.framing import batch_bytes
 from tailrace.schemes.binary.layout import Layout, encode
 from tailrace.schemes.binary.writing import write_encoded
 from tailrace.schemes.sequencefile.container import Header, Spans, framed
@@ -36,7 +37,7 @@ def write_file(
         return framed(header, *(_spans(layout, len(batch)) for layout in layouts))
 
     stream.write(header.to_bytes())
-    write_encoded(stream, batches, pieces)
+    write_encoded(stream, batches, pieces, batch_bytes(len(fields)))
 
 
 def _writable(values: pa.Array, name: str, kind: t.Type) -> Layout:

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.engines.local.shortcuts.collecting.lists import Lists
+from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan import nodes as n
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.expressions import SortKey
-from tailrace.schemes.binary.arrays import Array, from_numpy, to_numpy
+from tailrace.schemes.binary.arrays import Array, to_numpy
 
 _BATCH_BYTES = 3 << 20  # so that a sink finds a batch still in the cache
 
@@ -71,8 +72,8 @@ class Groups:
         rows = self._rows[np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])]
         columns = {name: lists.take(rows, offsets) for name, lists in self._lists.items()}
         for name, (of_rows, values) in self._keys.items():
-            columns[name] = values.take(from_numpy(of_rows.codes[rows[offsets[:-1]]]))
-        arrays = [columns.get(name, from_numpy(sizes)) for name in self._schema.names]
+            columns[name] = values.take(as_arrow(of_rows.codes[rows[offsets[:-1]]]))
+        arrays = [columns.get(name, as_arrow(sizes)) for name in self._schema.names]
         return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
 
 

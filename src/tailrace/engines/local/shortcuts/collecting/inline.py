@@ -102,8 +102,9 @@ def _scalar(constant: Literal) -> pa.Scalar:
     import numpy as np
     import pyarrow as pa
 
-    from tailrace.schemes.binary.arrays import from_bytes, from_numpy
+    from tailrace.kernels.arrays import as_arrow
+    from tailrace.schemes.binary.arrays import from_bytes
 
     if isinstance(constant.value, str):
         return from_bytes([constant.value.encode()], pa.string())[0]
-    return from_numpy(np.array([constant.value], str(constant.type)))[0]
+    return as_arrow(np.array([constant.value], str(constant.type)))[0]

@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import EngineError
+from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.gathering import PackedTexts, prefixes, sort_groups
 from tailrace.plan.expressions import AggregateCall, Column
 from tailrace.plan.functions.aggregates import Settings
-from tailrace.schemes.binary.arrays import Array, from_numpy, to_numpy, validity
+from tailrace.schemes.binary.arrays import Array, to_numpy, validity
 
 _TEXTS = (pa.string(), pa.binary())
 _SMALLEST = np.iinfo(np.int64).min
@@ -41,8 +42,8 @@ class _Shape:
 
     def take(self, rows: Array, texts: Iterator[tuple[pa.Buffer, pa.Buffer]]) -> pa.Array:
         if self.values is not None:
-            return self.values.take(from_numpy(rows))
-        present = None if self.present is None else from_numpy(self.present[rows]).buffers()[1]
+            return self.values.take(as_arrow(rows))
+        present = None if self.present is None else as_arrow(self.present[rows]).buffers()[1]
         members = [member.take(rows, texts) for member in self.members]
         buffers = [present] if members else [present, *next(texts)]
         return pa.Array.from_buffers(self.kind, len(rows), buffers, children=members or None)
@@ -83,8 +84,8 @@ class Lists:
         except OverflowError:
             raise EngineError("a collected list holds more than 2 GiB of text in one field") from None
         if pa.types.is_floating(values.type):
-            values = from_numpy(_without_signed_zero(values), valid=validity(values))
-        return pa.ListArray.from_arrays(from_numpy(offsets.astype(np.int32)), values)
+            values = as_arrow(_without_signed_zero(values), present=validity(values))
+        return pa.ListArray.from_arrays(as_arrow(offsets.astype(np.int32)), values)
 
     def _sorted(self, rows: Array, offsets: Array) -> pa.Array:
         """A kernel sorts by one number a row, which mostly settles it. Arrow sorts the rows that still tie."""
@@ -97,11 +98,11 @@ class Lists:
         tied = np.flatnonzero(~(starts_run[:-1] & starts_run[1:]))
         if not len(tied):
             return values
-        keys = [(from_numpy(np.cumsum(starts_run)[tied]), False)]
+        keys = [(as_arrow(np.cumsum(starts_run)[tied]), False)]
         keys += [(store.take(rows[tied]), descending) for store, descending in self._order]
         places = np.arange(len(rows))
-        places[tied] = tied[_sort_indices([*keys, (values.take(from_numpy(tied)), False)])]
-        return values.take(from_numpy(places))
+        places[tied] = tied[_sort_indices([*keys, (values.take(as_arrow(tied)), False)])]
+        return values.take(as_arrow(places))
 
 
 def _rough_order(values: pa.Array) -> Array:
@@ -130,7 +131,7 @@ def _sortable(values: pa.Array) -> Iterator[pa.Array]:
         for member in values.flatten():
             yield from _sortable(member)
     elif pa.types.is_floating(values.type):
-        yield from_numpy(_as_integers(values), valid=validity(values))
+        yield as_arrow(_as_integers(values), present=validity(values))
     else:
         yield values
 
