@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -64,7 +65,10 @@ class LabelPropagation(_Communities):
 
 @dataclass(frozen=True)
 class Louvain(_Communities):
-    """Move vertices to raise modularity, merge each community into one vertex, and go on until none merge."""
+    """Move vertices to raise modularity, merge each community into one vertex, and go on while that helps.
+
+    Vertices that move at once can overshoot together, so a level that does not raise modularity is undone.
+    """
 
     rounds: int
     resolution: float
@@ -78,21 +82,34 @@ class Louvain(_Communities):
 
         members = work.keep(ends(edges).distinct().assign(label=scrambled("vertex")))
         links = work.keep(both_ways(edges.assign(src=scrambled("src"), dst=scrambled("dst"))))
-        [total] = work.totals(links, total=col("weight").sum())
+        volumes, total, score = self._survey(work, links)
         while True:
-            volumes = work.keep(links.group_by("src").agg(volume=col("weight").sum()).rename({"src": "vertex"}))
             most_modular = partial(self._most_modular, links, volumes, self.resolution / float(total or 1))
             start = volumes.select("vertex", label=col("vertex"))
             labels, settled = _settle(work, start, most_modular, self.rounds, in_turn=True)
-            if work.totals(labels, left=col("label").count_distinct()) == [size(volumes)]:
-                return _piped_result(graph, _named_by_smallest(work, members), settled)
-            members = work.renew(
-                members, attach(members, labels, "label", new="label").select("vertex", label=col("new"))
-            )
             merged = attach(attach(links, labels, "src", a="label"), labels, "dst", b="label")
             merged = merged.group_by("a", "b").agg(weight=col("weight").sum()).rename({"a": "src", "b": "dst"})
-            links = work.renew(links, merged)
-            work.release(volumes, labels)
+            links, before = work.renew(links, merged), score
+            work.release(volumes)
+            volumes, _, score = self._survey(work, links)
+            if score <= before:
+                return _piped_result(graph, _named_by_smallest(work, members), settled)
+            moved = attach(members, labels, "label", new="label").select("vertex", label=col("new"))
+            members = work.renew(members, moved)
+            work.release(labels)
+
+    def _survey(self, work: Workspace, links: Pipe) -> tuple[Pipe, int, Fraction]:
+        """Each vertex's `volume`, their total, and the score of taking each vertex as a community."""
+        leaving = when(col("src") != col("dst"), col("weight")).sum()
+        volumes = links.group_by("src").agg(volume=col("weight").sum(), leaving=leaving).rename({"src": "vertex"})
+        volumes, wide = work.keep(volumes), col("volume").cast(int).cast("decimal(19,0)")
+        sums = work.totals(volumes, total=wide.sum(), leaving=col("leaving").sum(), squares=(wide * wide).sum())
+        total, between, squares = (int(each or 0) for each in sums)
+        return volumes, total, self._score(total, between, squares)
+
+    def _score(self, total: int, between: int, squares: int) -> Fraction:
+        """Rises with modularity, and is exact. The weight `between` communities counts each edge both ways."""
+        return -total * between - Fraction(self.resolution) * squares
 
     @staticmethod
     def _most_modular(links: Pipe, volumes: Pipe, scale: float, labels: Pipe) -> Pipe:
@@ -112,20 +129,28 @@ class Louvain(_Communities):
 
         edges, links = graph.whole_edges(), graph.votes()
         volumes = totals(graph.size, edges.tails, edges.weights) + totals(graph.size, edges.heads, edges.weights)
-        scale = self.resolution / float(volumes.sum() or 1)
+        total, edges = int(volumes.sum()), edges.between()
+        scale = self.resolution / float(total or 1)
+
+        def score() -> Fraction:
+            between = len(edges.tails) if edges.weights is None else int(edges.weights.sum())
+            return self._score(total, 2 * between, sum(volume * volume for volume in volumes.tolist()))
+
         members = np.arange(graph.size, dtype=np.int32)
         start = (graph.held.ranks.astype(np.int64) * _stride(graph.size) % graph.size).astype(np.int32)
+        best = score()
         while True:
             most_modular = partial(most_modular_labels, links, volumes=volumes, scale=scale, threads=graph.threads)
             labels, settled = settle(start, most_modular, self.rounds, True, graph.runner.report_round)
             in_use = totals(len(labels), labels, None) > 0
-            if in_use.all():
-                return _kernel_result(graph, graph.smallest_members(members), settled)
             labels = (np.cumsum(in_use, dtype=np.int32) - 1)[labels]  # from 0 again, in the same order
             start = np.arange(in_use.sum(), dtype=np.int32)
-            members, volumes = labels[members], totals(len(start), labels, volumes)
+            volumes = totals(len(start), labels, volumes)
             edges = Edges(labels[edges.tails], labels[edges.heads], edges.weights).between().merged()
-            links = adjacency(len(start), edges, "both", graph.threads)
+            before, best = best, score()
+            if best <= before:
+                return _kernel_result(graph, graph.smallest_members(members), settled)
+            members, links = labels[members], adjacency(len(start), edges, "both", graph.threads)
 
 
 def _stride(vertices: int) -> int:

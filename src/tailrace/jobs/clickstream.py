@@ -140,4 +140,4 @@ def print_communities(members: list[dict[str, object]]) -> None:
         titles = (str(member["title"]) for member in members if member["community"] == head["community"])
         print(f"   {head['size']:,} titles: {', '.join(titles)}")
     if not all(member["settled"] for member in members):
-        print("   Some labels were still moving after the last round; --rounds allows more.")
+        print("   Some labels were still moving when the rounds ran out.")

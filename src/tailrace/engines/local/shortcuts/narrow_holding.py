@@ -84,7 +84,7 @@ class _Tee:
         for batch in runner.batches(scan):
             room -= batch.select(self.names).nbytes
             if room >= 0:
-                held.append(batch.select(self.names))
+                held.append(pa.concat_batches([batch.select(self.names)]))  # a copy: a batch's columns may share memory
             else:
                 held.clear()
             yield batch
