@@ -15,7 +15,7 @@ from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import FLOAT64, INT64
 from tests.expressions.awkward import MOMENTS, VALUES
-from tests.expressions.running import Fails, evaluate
+from tests.expressions.running import Fails, evaluate, same
 
 a, b = col("a"), col("b")
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
@@ -45,6 +45,18 @@ def test_float_operators(engine):
     assert (
         values_of(evaluate(engine, [apply(a, b) for apply in OPERATORS], {"a": float, "b": float}, pairs)) == expected
     )
+
+
+def test_powers_of_awkward_floats(engine):
+    pairs = list(product(VALUES[FLOAT64], repeat=2))
+    (results,) = evaluate(engine, [a**b], {"a": float, "b": float}, pairs)
+    for pair, value in zip(pairs, results, strict=True):
+        try:
+            assert same(value, math.pow(*pair), 1e-14), pair
+        except OverflowError:
+            assert math.isinf(value), pair
+        except ValueError:
+            assert isinstance(value, Fails), pair
 
 
 def test_transcendental_functions_are_within_the_tolerance(engine):

@@ -81,11 +81,9 @@ class _DuckDB(Dialect):
         return f"lambda {parameter}: {body}"
 
     def _text(self, value: str) -> str:
-        quoted = "'" + value.replace("'", "''") + "'"
         if value.isprintable():
-            return quoted
-        # A query cannot hold NUL, and DuckDB rewrites unusual spaces before it parses one.
-        return f"decode(unhex('{value.encode().hex()}'))"
+            return "'" + value.replace("'", "''") + "'"
+        return f"decode(unhex('{value.encode().hex()}'))"  # DuckDB's literals have no escape for NUL
 
     def _nested_type(self, kind: Type) -> str:
         if isinstance(kind, t.List):

@@ -11,10 +11,12 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Expression
 from tailrace.plan.functions.literals import LIMITS, UNROUNDED, constant_of
 from tailrace.plan.functions.signatures import DECIMAL, EXACT, capped_decimal, takes, whole_digits
+from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 
 _INTEGERS = takes(t.INT64, t.INT64, gives=t.INT64)
 _FLOATS = takes(t.FLOAT64, t.FLOAT64, gives=t.FLOAT64)
+_SMALL = {"length", "byte_length", "find", "list_len", "year", "quarter", "month", "day", "hour", "minute", "second"}
 _NARROW = 18  # DuckDB holds a decimal of up to this many digits in 64 bits
 
 
@@ -31,10 +33,7 @@ def _magnitude(part: Expression, depth: int = 4) -> int:
     return LIMITS[t.INT64]
 
 
-_SMALL = {"length", "byte_length", "find", "list_len", "year", "quarter", "month", "day", "hour", "minute", "second"}
-
-
-def fits_64_bits(call: Call) -> bool:
+def _fits_64_bits(call: Call) -> bool:
     return _magnitude(call) < LIMITS[t.INT64]
 
 
@@ -82,7 +81,7 @@ def _operator(name: str, symbol: str, meaning: str, fold: Callable[[Any, Any], A
         meaning,
         f"try({plain})",
         f"try_{name}({{0}}, {{1}})",
-        Failure("the result exceeds 64 bits", f"integer overflow: {plain}", unless=fits_64_bits),
+        Failure("the result exceeds 64 bits", f"integer overflow: {plain}", unless=_fits_64_bits),
         unguarded=plain,
         fold=fold,
     )
@@ -181,11 +180,10 @@ def _divisions() -> Iterator[Function]:
 
 
 def _power(site: Site) -> str:
-    undefined = (
-        "({0} = 0 AND {1} < 0 AND {1} > -1e308) OR ({0} < 0 AND {0} > -1e308 AND {1} % 1e0 <> 0 AND abs({1}) < 1e16)"
-    )
-    # Java's pow gives NaN for these, where C's and Python's give 1.
-    one = "({0} = 1 AND {1} IS NOT NULL) OR ({0} = -1 AND abs({1}) > 1e308 AND {1} % 2e0 <> 0 AND NOT isnan({1}))"
+    finite = f"abs({{0}}) < {INFINITY} AND abs({{1}}) < {INFINITY}"
+    undefined = f"{finite} AND ({{0}} = 0 AND {{1}} < 0 OR {{0}} < 0 AND {{1}} % 1e0 <> 0)"
+    # Java's pow gives NaN for 1 ** NaN and for an infinite power of 1 or -1, where C's and Python's give 1.
+    one = f"{{0}} = 1 AND {{1}} IS NOT NULL OR {{0}} = -1 AND abs({{1}}) = {INFINITY}"
     return site.fill(f"CASE WHEN {undefined} THEN NULL WHEN {one} THEN 1e0 ELSE pow({{0}}, {{1}}) END")
 
 

@@ -21,7 +21,7 @@ from tailrace.plan.functions.signatures import (
     takes,
     whole_digits,
 )
-from tailrace.plan.functions.spelling import filtered, mapped, size_of
+from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, size_of
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 from tailrace.plan.functions.times import within_years
 from tailrace.plan.types import Type
@@ -91,7 +91,7 @@ def _text_to_float(site: Site) -> str:
     if site.call.type == t.FLOAT32:
         return site.cast(site.cast(site[0], t.TEXT, t.FLOAT64), t.FLOAT64, t.FLOAT32)
     number = site.share(_parsed(_FLOAT_TEXT)(site))
-    overflows = f"abs({number}) = CAST('inf' AS DOUBLE) AND NOT contains(lower({site[0]}), 'inf')"
+    overflows = f"abs({number}) = {INFINITY} AND NOT contains(lower({site[0]}), 'inf')"
     return f"CASE WHEN NOT ({overflows}) THEN {number} END"
 
 
@@ -158,7 +158,7 @@ def _to_float(site: Site) -> str:
     source = site.types[0]
     if site.call.type == t.FLOAT32:
         wide = site.cast(site[0], source, t.FLOAT64)
-        too_large = f"abs({wide}) >= {_FLOAT32_LIMIT} AND abs({wide}) < CAST('inf' AS DOUBLE)"
+        too_large = f"abs({wide}) >= {_FLOAT32_LIMIT} AND abs({wide}) < {INFINITY}"
         return f"CAST(CASE WHEN NOT ({too_large}) THEN {wide} END AS FLOAT)"
     if site.spark or not isinstance(source, t.Decimal) or source.precision <= _EXACT_IN_DOUBLE:
         return _plain(site, site[0])

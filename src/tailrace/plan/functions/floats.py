@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Site
 
 
@@ -29,7 +30,7 @@ def float_text(site: Site, number: str) -> str:
     return (
         f"CASE WHEN {_is_plain(number)} THEN {java}"
         f" WHEN {size} >= 1e-4 AND {size} < 1e16 THEN {fixed}"
-        f" WHEN {size} >= CAST('inf' AS DOUBLE) THEN lower(replace({java}, 'inity', ''))"
+        f" WHEN {size} >= {INFINITY} THEN lower(replace({java}, 'inity', ''))"
         f" WHEN {size} = 5e-324 THEN lower(replace({java}, '4.9', '5'))"
         f" WHEN {size} > 0 THEN regexp_replace({scientific}, '[.]?0*e', 'e') END"
     )

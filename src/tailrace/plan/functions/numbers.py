@@ -12,6 +12,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.literals import LIMITS, UNROUNDED
 from tailrace.plan.functions.signatures import DECIMAL, capped_decimal, takes, whole_digits
+from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site
 
 _INTEGER = takes(t.INT64, gives=t.INT64)
@@ -37,6 +38,10 @@ def _check_digits(call: Call) -> None:
         raise PlanError(f"round to a whole number of digits from -{_MOST_DIGITS} to {t.MAX_PRECISION}, not {digits!r}")
 
 
+def _keeps_whole_digits(call: Call) -> bool:
+    return isinstance(digits := call.options[0], int) and digits >= 0
+
+
 def _rounded_type(kinds: Sequence[Any], options: tuple[Any, ...]) -> t.Type:
     digits = options[0] if isinstance(options[0], int) else 0
     return kinds[0] if digits >= kinds[0].scale else capped_decimal(whole_digits(kinds[0]) + 1, max(digits, 0))
@@ -60,7 +65,7 @@ def _round_float(site: Site) -> str:
     digits = site.options[0]
     there, back = "*/" if digits >= 0 else "/*"
     scaled = site.share(f"{site[0]} {there} 1e{abs(digits)}")
-    # Spark would round the shortest decimal that stands for the float, and DuckDB the float itself.
+    # Given the digits, Spark would round the float's shortest text, and DuckDB the float itself.
     return f"CASE WHEN abs({scaled}) < {2**52}e0 THEN round({scaled}) {back} 1e{abs(digits)} + 0e0 ELSE {site[0]} END"
 
 
@@ -89,7 +94,7 @@ def _partial(name: str, usage: str, meaning: str, sql: str, outside: str, when: 
 
 
 def _circular(name: str) -> Function:
-    infinite = "abs({0}) = CAST('inf' AS DOUBLE)"
+    infinite = "abs({0}) = " + INFINITY
     return _partial(name, f"a.{name}()", "Of an angle in radians.", name, infinite, "`a` is infinite")
 
 
@@ -112,7 +117,7 @@ ROWS = [
         "a.round(digits)",
         _HALVES,
         _round_exact,
-        fails=Failure("the result exceeds 64 bits", _OVERFLOW, unless=lambda call: call.options[0] >= 0),  # type: ignore[operator]
+        fails=Failure("the result exceeds 64 bits", _OVERFLOW, unless=_keeps_whole_digits),
         check=_check_digits,
     ),
     Function(
@@ -160,6 +165,6 @@ ROWS = [
         takes(t.FLOAT64, gives=t.BOOL),
         "a.is_finite()",
         "Neither NaN nor infinite.",
-        "abs({0}) < CAST('inf' AS DOUBLE)",
+        "abs({0}) < " + INFINITY,
     ),
 ]

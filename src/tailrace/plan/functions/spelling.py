@@ -10,6 +10,7 @@ from tailrace.plan.expressions import Call
 from tailrace.plan.functions.literals import constant_of
 from tailrace.plan.functions.table import Failure, Site
 
+INFINITY = "CAST('inf' AS DOUBLE)"
 LONGEST = 2**30 - 1  # stands for any greater position or length: two of them add up within 32 bits
 
 
