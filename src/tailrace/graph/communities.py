@@ -41,16 +41,25 @@ class LabelPropagation(_Communities):
     synchronous: bool
 
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
-        graph = graph.with_integer_vertices()
-        edges = graph.whole_edges().filter(col("src") != col("dst"))
-        order = [col("weight").desc()] if self.synchronous else [col("weight").desc(), col("own").is_null().asc()]
+        graph = graph.numbered()
+        work, edges = graph.work, graph.whole_edges().filter(col("src") != col("dst"))
+        # The window leaves each vertex's links together, so Spark adds up most votes before it shuffles them.
+        links = work.keep(both_ways(edges).assign(volume=col("weight").sum().over("src")))
+        [most] = work.totals(links, most=col("volume").max())
+        heaviest = partial(self._heaviest, links, most or 0, size(graph.vertices))
+        start = links.select(vertex=col("src")).distinct().assign(label=col("vertex"))
+        labels, settled = _settle(work, start, heaviest, self.rounds, in_turn=not self.synchronous)
+        work.release(links)
+        return _piped_result(graph, labels if self.synchronous else _named_by_smallest(work, labels), settled)
 
-        def heaviest(labels: Pipe) -> Pipe:
-            return _choose(_votes(both_ways(edges), labels), order)
-
-        start = ends(edges).distinct().assign(label=col("vertex"))
-        labels, settled = _settle(graph.work, start, heaviest, self.rounds, in_turn=not self.synchronous)
-        return _piped_result(graph, labels if self.synchronous else _named_by_smallest(graph.work, labels), settled)
+    def _heaviest(self, links: Pipe, most_votes: float, vertices: int, labels: Pipe) -> Pipe:
+        votes, loyal = _votes(links, labels), lit(False) if self.synchronous else col("own").is_not_null()
+        if (2 * most_votes + 2) * vertices >= 2**53:
+            return _choose(votes, [col("weight").desc(), loyal.desc()])
+        # The same order as one exact float. Spark finds the least of those by hashing, and of records by sorting.
+        merit = col("weight").cast(float) * 2.0 + when(loyal, 1.0).otherwise(0.0)
+        first = (col("label").cast(float) - merit * float(vertices)).min()
+        return votes.group_by("vertex").agg(wanted=first.cast(int) % max(vertices, 1), label=col("own").max())
 
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
         from tailrace.kernels.communities import heaviest_labels, settle
