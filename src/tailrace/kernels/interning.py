@@ -92,9 +92,9 @@ class Interner:
         if adding:
             self._reserve(len(starts), len(data))
         codes = np.empty(len(starts), np.int32)
-        keys = (read_only(data), read_only(starts), read_only(ends))
+        data, starts, ends = read_only(data), read_only(starts), read_only(ends)
         table = (self._slots, _shift(self._slots), self._offsets, self._heap)
-        self._count = _intern(*keys, *table, self._count, adding, np.empty(_BLOCK, np.uint64), codes)
+        self._count = _intern(data, starts, ends, *table, self._count, adding, np.empty(_BLOCK, np.uint64), codes)
         return codes
 
     def _reserve(self, keys: int, size: int) -> None:
