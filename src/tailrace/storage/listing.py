@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
@@ -68,8 +68,8 @@ def list_files(path: str) -> list[File]:
         files: dict[str, File] = {}
         for entry, members in found:
             for file in _walk(entry, members):
-                folders = file.name.split("/")[spelled_out:-1]
-                files[file.name] = replace(file, partition=partition_of(folders), root=path)
+                partition = partition_of(file.name.split("/")[spelled_out:-1])
+                files[file.name] = File(file.path, file.size, file.modified, file.member, partition, path)
     if not files:
         raise SourceError(f"{path} holds no file to read. Names that start with . or _ are passed over")
     return list(files.values())

@@ -26,7 +26,7 @@ MAX_LINE_BYTES = 256 << 20
 NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
 
 # A file of this size repays loading Numba, and one of the second size repays a kernel if Numba is already loaded.
-KERNEL_BYTES = 128 << 20, 16 << 20
+KERNEL_BYTES = 224 << 20, 16 << 20
 
 LF, CR = 10, 13
 NOT_TEXT = 'it is not valid {}; declare the encoding, such as encoding="cp1252" or "utf-16"'
