@@ -33,3 +33,10 @@ def test_thirty_diamonds(engine):
 def test_sql_grows_in_step_with_the_diamonds():
     short, long = (sum(len(stage.sql or "") for stage in explain(SPARK, [diamonds(n).node])) for n in (15, 30))
     assert long < 2.3 * short
+
+
+def test_a_filter_over_values_that_double_at_each_step(engine):
+    pipe, value = tr.table({"x": [1.0, -1.0]}), col("x")
+    for _ in range(25):
+        pipe, value = pipe.assign(x=col("x") + col("x")), value + value
+    assert pipe.filter(col("x") > 0).filter(value > 0).rows(engine) == [{"x": 2.0**25}]

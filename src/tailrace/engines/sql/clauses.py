@@ -11,6 +11,7 @@ class Clauses:
     explode_with_position: str
     grouped: str
     broadcast: str
+    deepest_filter: int  # a filter moved through more computed columns than this could double in size at each
     longest_chain: int  # engines plan recursively, so a query of more SELECTs is cut by storing its rows
 
 
@@ -24,6 +25,7 @@ CLAUSES = {
         ),
         grouped="ORDER BY {order}",
         broadcast="",
+        deepest_filter=8,
         longest_chain=80,
     ),
     "spark": Clauses(
@@ -40,6 +42,7 @@ CLAUSES = {
         ),
         grouped="DISTRIBUTE BY {partition} SORT BY {order}",
         broadcast="/*+ BROADCAST({}) */ ",
+        deepest_filter=4,
         longest_chain=30,
     ),
 }

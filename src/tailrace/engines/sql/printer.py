@@ -42,18 +42,18 @@ class Printer:
         return replace(rows, fields=fields, columns=columns | added)
 
     def where(self, rows: Relation, condition: str) -> Relation:
+        if rows.added_layers > self._clauses.deepest_filter:
+            return self._keeping(rows, f"({condition}) OR {self._clauses.opaque_false}")
         if rows.guarded:
             # An engine that can see through a condition would test it before the guard, or skip both.
             condition = f"({condition}) OR {self._clauses.opaque_false}"
         return self._then(rows, f"SELECT * FROM {rows.table} WHERE {condition}")
 
     def guard(self, rows: Relation, failed: str, reason: str, number: int) -> Relation:
-        """Raise on the first failing row. Neither engine moves a filter across a column that may raise so."""
+        """Raise on the first failing row."""
         message = f"'{GUARD_MARK} {number}:' || coalesce({reason}, '') || ':{GUARD_MARK}'"
-        passes = self._fresh("passes")
-        test = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END AS {passes}"
-        sql = f"SELECT * FROM (SELECT *, {test} FROM {rows.table}) tested WHERE {passes}"
-        return replace(self._then(rows, sql), guarded=True)
+        test = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END"
+        return replace(self._keeping(rows, test), guarded=True)
 
     def explode(self, node: n.Explode, rows: Relation) -> Relation:
         item, position = self._fresh(node.name), self._fresh("position")
@@ -138,7 +138,16 @@ class Printer:
         return rows.then(f"step_{next(self._numbers)}", sql)
 
     def _adding(self, rows: Relation, named: Sequence[tuple[str, str]]) -> Relation:
-        return self._then(rows, f"SELECT *, {_aliased(named)} FROM {rows.table}") if named else rows
+        if not named:
+            return rows
+        added = self._then(rows, f"SELECT *, {_aliased(named)} FROM {rows.table}")
+        return replace(added, added_layers=rows.added_layers + 1)
+
+    def _keeping(self, rows: Relation, volatile_condition: str) -> Relation:
+        """A filter that stays where it is: neither engine moves one across a volatile column."""
+        passes = self._fresh("passes")
+        sql = f"SELECT * FROM (SELECT *, {volatile_condition} AS {passes} FROM {rows.table}) tested WHERE {passes}"
+        return replace(self._then(rows, sql), added_layers=0)
 
     def _combining(self, inputs: Sequence[Relation], sql: str, fields: t.Fields, columns: dict[str, str]) -> Relation:
         sizes = [rows.size for rows in inputs if rows.size is not None]

@@ -33,6 +33,7 @@ class Relation:
     in_order: bool = False  # the rows already arrive in `order`, for as long as they are `row_wise`
     guarded: bool = False  # a guard in `definitions` must see all its rows
     row_wise: bool = True
+    added_layers: int = 0  # SELECTs that compute columns, through which a filter could be moved
     most_rows: int | None = None
     size: int | None = None  # roughly, in bytes
 
