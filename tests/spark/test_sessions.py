@@ -1,6 +1,8 @@
 """What a run does to the Spark around it, and what the user's settings and code do to the run."""
 
 import importlib
+import os
+import signal
 import sys
 import threading
 import time
@@ -106,6 +108,22 @@ def test_a_running_query_reports_progress_and_can_be_interrupted(each_spark):
         assert isinstance(running.exception(60), EngineError)
     assert heard
     assert time.monotonic() - started < 60
+
+
+def test_ctrl_c_stops_a_run_at_once_and_leaves_no_output(tmp_path, request):
+    driver = os.getpid()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
+    def stall(row):
+        os.kill(driver, signal.SIGINT)
+        time.sleep(120)
+
+    started = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        tr.Flow("stalled", tr.table([{"n": 1}]).map(stall, {"n": int}).write(tmp_path / "out.tsv")).run("spark")
+    assert time.monotonic() - started < 100
+    assert os.listdir(tmp_path) == []
 
 
 def test_a_setting_takes_effect_or_is_refused(on_executors, spark, tmp_path):

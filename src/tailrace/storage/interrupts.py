@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 _shielded: set[int] = set()
@@ -14,7 +14,7 @@ _guard = threading.Lock()
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold back the first Ctrl-C or SIGTERM that Python would handle until the block ends. A second gets through."""
-    with _signals_held() if threading.current_thread() is threading.main_thread() else _thread_shielded():
+    with signals_held() if threading.current_thread() is threading.main_thread() else _thread_shielded():
         yield
 
 
@@ -40,7 +40,8 @@ def _thread_shielded() -> Iterator[None]:
 
 
 @contextmanager
-def _signals_held() -> Iterator[None]:
+def signals_held(on_signal: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """The main thread's part of `uninterrupted`. `on_signal` may hasten the end of the block."""
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     handlers = {number: handler for number, handler in handlers.items() if callable(handler)}
     held: list[int] = []
@@ -52,6 +53,7 @@ def _signals_held() -> Iterator[None]:
     def hold(number: int, _: object) -> None:
         held.append(number)
         restore()
+        on_signal()
 
     for number in handlers:
         signal.signal(number, hold)

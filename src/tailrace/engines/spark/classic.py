@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +18,7 @@ from tailrace.engines.spark.hadoop import HadoopConfiguration, configuration_of,
 from tailrace.engines.spark.link import Held, Link, Progress
 from tailrace.engines.spark.starting import DAEMON
 from tailrace.settings import Settings
+from tailrace.storage.interrupts import signals_held
 
 _LARGEST_RESULT = 1 << 30
 _POLL_SECONDS = 0.25
@@ -57,8 +58,15 @@ class ClassicLink(Link):
         done = threading.Event()
         if progress:
             threading.Thread(target=self._poll, args=(progress, done), name="spark-progress", daemon=True).start()
+        # Left to PySpark, Ctrl-C would wait for the job to end. So it cancels the job, and is raised after that.
+        cancelling = threading.Thread(target=self._keep_cancelling, args=(done,), daemon=True)
         try:
-            yield
+            with (
+                signals_held(cancelling.start)
+                if threading.current_thread() is threading.main_thread()
+                else nullcontext()
+            ):
+                yield
         finally:
             done.set()
             self._java.removeJobTag(self.tag)
@@ -100,6 +108,11 @@ class ClassicLink(Link):
 
     def _jars(self) -> list[str]:
         return str(self._java.conf().get("spark.jars", "")).split(",")
+
+    def _keep_cancelling(self, done: threading.Event) -> None:
+        with suppress(Exception):  # the JVM may have had the signal too
+            while not done.wait(_POLL_SECONDS):  # a query is several jobs, and may be between two
+                self.cancel()
 
     def _poll(self, progress: Progress, done: threading.Event) -> None:
         tracker = self._context.statusTracker()

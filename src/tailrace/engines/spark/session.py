@@ -132,7 +132,13 @@ class SparkRun(Session):
             yield from table.to_batches()
             return
         with self._running():
-            yield from self._executors.stream(self._frame(query), query.fields)
+            stream = self._executors.stream(self._frame(query), query.fields)
+        while True:
+            with self._running():  # not across the yield, where other code runs
+                batch = next(stream, None)
+            if batch is None:
+                return
+            yield batch
 
     def collect(self, query: Query) -> pa.Table:
         if (table := self._copied(query)) is not None:
