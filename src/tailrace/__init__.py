@@ -156,7 +156,9 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             from tailrace.errors import suggestion
 
-            raise AttributeError(f'tailrace has no "{name}".{suggestion(name, _HOMES)}')
+            is_method = name in ("sum", "mean", "min", "max", "first", "last")
+            hint = f' Write col("x").{name}().' if is_method else suggestion(name, _HOMES)
+            raise AttributeError(f'tailrace has no "{name}".{hint}')
         globals()[name] = value = getattr(import_module(f"tailrace.{_HOMES[name]}"), name)
         return value
 

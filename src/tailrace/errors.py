@@ -35,12 +35,12 @@ class EngineError(TailraceError):
     """An engine cannot start, or failed for a reason other than a row."""
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], closeness: float = 0.6) -> str:
     """Return ` Did you mean "x"?` for the nearest known name, or nothing if none is near."""
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = get_close_matches(name.casefold(), by_folded, n=1)
+    nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=closeness)
     return f' Did you mean "{by_folded[nearest[0]]}"?' if nearest else ""
 
 

@@ -199,3 +199,18 @@ def test_parquet_keeps_names_order_and_nan(engine, tmp_path, names):
     assert written.schema.names == names
     assert written["n"].to_pylist() == list(range(299, -1, -1))
     assert tuples(sink.read().filter(col(names[1]) > 1000).select("n"), engine) == [(7,)]
+
+
+def test_steps_that_need_an_order_follow_an_earlier_sort(sales, engine):
+    latest = sales.sort(col("n").desc()).rename({"n": "m"}).filter(col("shop") == "a")
+    assert tuples(latest.distinct("shop"), engine) == [("a", "y", 3)]
+    assert tuples(latest.agg(items=col("item").collect()), engine) == [(["y", "y", "x"],)]
+    assert tuples(latest.group_by("shop").apply(next, {"m": int}), engine) == [(3,)]
+    with pytest.raises(tr.PlanError, match="no longer a field"):
+        latest.drop("m").distinct("shop")
+
+
+def test_explode_can_keep_empty_lists(engine):
+    lists = tr.table({"id": [1, 2, 3], "items": [[None, 7], [], None]}).sort("id")
+    rows = tuples(lists.explode("items", position="at", keep_empty=True), engine)
+    assert rows == [(1, None, 0), (1, 7, 1), (2, None, None), (3, None, None)]

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from tailrace.dsl.expr import Expr, Ordering, as_expr, as_ordering
+from tailrace.dsl.expr import Expr, Ordering, as_expr, as_ordering, col
 from tailrace.dsl.lowering import as_fields
 from tailrace.dsl.selectors import Selection, resolve
 from tailrace.errors import PlanError
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Column, Expression, SortKey, column
 from tailrace.plan.functions import render
+from tailrace.plan.order import sort_keys
 from tailrace.plan.sorting import ComputedKey
 from tailrace.plan.steps import Step
-from tailrace.plan.types import Fields
+from tailrace.plan.types import Fields, MissingField
 
 Condition: TypeAlias = Expr | str
 Order: TypeAlias = "str | Expr | Ordering | ComputedKey | Sequence[Order]"
@@ -48,8 +49,15 @@ def bind_columns(
         else:
             raise PlanError(f"{render(bound)} needs a name: pass it as name=expression")
     if functions := [name for name, value in computed.items() if callable(value)]:
-        raise PlanError(f'"{functions[0]}" is a Python function; use map(fn, adds=...) or tr.udf(fn, type)(col("x"))')
-    pairs += [(name, as_expr(value).bind(fields)) for name, value in computed.items()]
+        raise PlanError(
+            f'"{functions[0]}" is a function. Call it, with (), or use map(fn, adds=...) or tr.udf(fn, type)(col("x"))'
+        )
+    try:
+        pairs += [(name, as_expr(value).bind(fields)) for name, value in computed.items()]
+    except MissingField as missing:
+        if missing.name not in computed or len(computed) == 1:
+            raise
+        raise PlanError(f'"{missing.name}" is made in this same step; use it in a later one') from None
     Fields((name, value.type) for name, value in pairs)  # refuses a name used twice
     return dict(pairs)
 
@@ -65,6 +73,14 @@ def bind_order(step: Step, node: n.Node, order: Order) -> tuple[n.Node, tuple[So
     keys = [(key.expr.bind(node.fields), key.descending) for key in orderings(order)]
     node, names = as_fields(step, node, (value for value, _ in keys))
     return node, tuple(SortKey(names[value], descending) for value, descending in keys)
+
+
+def earlier_sort(node: n.Node, instead: str) -> list[Ordering]:
+    """The pipe's order, for a step that depends on one and was given none. It is empty if there was no sort."""
+    keys = sort_keys(node)
+    if keys is None:
+        raise PlanError(f"the rows are sorted by something that is no longer a field; give the order as in {instead}")
+    return [Ordering(col(key.name), key.descending) for key in keys]
 
 
 def require_count(name: str, value: object, least: int = 0) -> None:

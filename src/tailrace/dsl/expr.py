@@ -34,6 +34,8 @@ _OTHER_NAMES = {
     **dict.fromkeys(["astype"], ".cast()"),
     **dict.fromkeys(["fillna"], ".fill_null()"),
     **dict.fromkeys(["struct", "getField"], ".field()"),
+    **dict.fromkeys(["nunique", "n_unique"], ".count_distinct()"),
+    **dict.fromkeys(["shift"], ".lag(n).over(order_by=...)"),
     **dict.fromkeys(["then"], "tr.when(condition, value)"),
 }
 
@@ -344,6 +346,12 @@ class Expr(AggregateMethods):
     def __rpow__(self, other: object) -> Expr:
         return apply("power", other, self)
 
+    def __format__(self, spec: builtins.str) -> NoReturn:
+        refuse("expression", 'an f-string cannot hold an expression. Write tr.format("{}-x", col("a"))')
+
+    def __repr__(self) -> builtins.str:
+        return "<expression>"
+
     def __bool__(self) -> NoReturn:
         refuse(
             "expression",
@@ -358,6 +366,9 @@ class Expr(AggregateMethods):
             hint = suggestion(name, (known for known in dir(type(self)) if not known.startswith("_")))
             hint = f" Use {_OTHER_NAMES[name]}." if name in _OTHER_NAMES else hint
             raise AttributeError(f'an expression has no "{name}".{hint}')
+
+        def __getitem__(self, key):
+            raise TypeError("an expression cannot be indexed. Use .list.get(0), .field(name) or .str.slice(0, 1)")
 
 
 class When(Expr):
@@ -400,6 +411,20 @@ def when(condition: Expr | str, value: object) -> When:
 def as_expr(value: object) -> Expr:
     """An expression as it is; anything else, text included, as a constant."""
     return value if isinstance(value, Expr) else lit(value)
+
+
+def as_operands(*values: object) -> list[Expr]:
+    """Expressions for a function's arguments, which must not all be constants that spell the names of fields."""
+    operands = list(map(as_expr, values))
+    if not values or not all(isinstance(value, str) for value in values):
+        return operands
+
+    def first(fields: Fields) -> Expression:
+        if all(value in fields for value in values):
+            raise PlanError(f'text is a constant here. Write col("{values[0]}") for the field, or lit("{values[0]}")')
+        return operands[0].bind(fields)
+
+    return [Expr(first), *operands[1:]]
 
 
 def as_condition(condition: object) -> Expr:

@@ -8,7 +8,7 @@ from itertools import chain, count
 from string import Formatter
 from typing import Any
 
-from tailrace.dsl.expr import Expr, apply, as_expr, col, derive, refuse, when
+from tailrace.dsl.expr import Expr, apply, as_expr, as_operands, col, derive, refuse, when
 from tailrace.dsl.namespaces.times import FixedUnit
 from tailrace.plan import functions
 from tailrace.plan import types as t
@@ -21,17 +21,17 @@ _FORMAT_SPEC = re.compile(
 
 def coalesce(*values: object) -> Expr:
     """The first value that is not null. Later ones are not evaluated."""
-    return apply("coalesce", *values)
+    return apply("coalesce", *as_operands(*values))
 
 
 def least(*values: object) -> Expr:
     """The smallest of the values, skipping nulls."""
-    return apply("least", *values)
+    return apply("least", *as_operands(*values))
 
 
 def greatest(*values: object) -> Expr:
     """The largest of the values, skipping nulls."""
-    return apply("greatest", *values)
+    return apply("greatest", *as_operands(*values))
 
 
 def fail(reason: str | Expr, type: TypeLike = t.NULL) -> Expr:
@@ -41,12 +41,12 @@ def fail(reason: str | Expr, type: TypeLike = t.NULL) -> Expr:
 
 def concat(*values: object) -> Expr:
     """The values as one text; null if any is null."""
-    return apply("concat", *map(_as_text, values))
+    return apply("concat", *map(_as_text, as_operands(*values)))
 
 
 def concat_ws(separator: str | Expr, *values: object) -> Expr:
     """The values as one text with a separator between them, skipping nulls."""
-    return apply("concat_ws", separator, *map(_as_text, values))
+    return apply("concat_ws", separator, *map(_as_text, as_operands(*values)))
 
 
 def format(template: str, /, *values: object, **named: object) -> Expr:

@@ -7,7 +7,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl import lowering
-from tailrace.dsl.arguments import Condition, Order, bind_columns, bind_condition, bind_order, orderings, require_count
+from tailrace.dsl.arguments import (
+    Condition,
+    Order,
+    bind_columns,
+    bind_condition,
+    bind_order,
+    earlier_sort,
+    orderings,
+    require_count,
+)
 from tailrace.dsl.checks import checked
 from tailrace.dsl.expr import Expr, as_condition, col, lit, when
 from tailrace.dsl.hints import missing_method, usage
@@ -16,12 +25,15 @@ from tailrace.dsl.windows import row_number
 from tailrace.errors import PlanError
 from tailrace.plan import nodes
 from tailrace.plan.declared import FieldsLike, as_fields
-from tailrace.plan.expressions import Column, Expression
+from tailrace.plan.expressions import AggregateCall, Column, Expression, substitute
 from tailrace.plan.functions import render
+from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.nodes import HIDDEN
 
 if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
+
+_COLLECTING = ("collect", "collect_with_nulls")
 
 GroupFunction = Callable[[Iterator[dict[str, Any]]], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None]
 
@@ -41,6 +53,7 @@ class Grouped:
                 if not isinstance(value, Expr):
                     raise PlanError(f'"{name}" must be an aggregate, such as col("x").sum(), not {value!r:.100}')
             bound = bind_columns(pipe.fields, (), values)
+            bound = {name: substitute(value, self._collecting_in_order) for name, value in bound.items()}
             return pipe._then(lowering.aggregate(step, pipe.node, self._keys, bound))
 
     @usage('top(3, by=col("n").desc())')
@@ -60,7 +73,7 @@ class Grouped:
             return kept if rank else kept.drop(place)
 
     def apply(self, function: GroupFunction, fields: FieldsLike, sort_by: Order = ()) -> Pipe:
-        """Call `function(rows)` with an iterator over each group's rows, as dicts, in the order `sort_by`.
+        """Call `function(rows)` with an iterator over each group's rows, as dicts, by `sort_by` or an earlier `sort`.
 
         It returns or yields dicts with `fields`, the whole output; a key among them is filled in if left out.
         Rows stream in and out, so a group may be larger than memory.
@@ -70,7 +83,7 @@ class Grouped:
         with self._pipe._step("apply") as step:
             require_function(function)
             rows, keys = self._with_keys()
-            node, order = bind_order(step, rows.node, sort_by)
+            node, order = bind_order(step, rows.node, orderings(sort_by) or earlier_sort(rows.node, "sort_by="))
             output = as_fields(fields)
             task = partial(GroupTask, function, rows.fields.pick(keys), output)
             return rows._then(nodes.Transform(step, (node,), task, output, tuple(keys), order))
@@ -103,6 +116,14 @@ class Grouped:
 
         def __getattr__(self, name):
             raise missing_method(self, "a grouping", name)
+
+    def _collecting_in_order(self, part: Expression) -> Expression:
+        """A `collect` that was given no order follows the pipe's."""
+        if not isinstance(part, AggregateCall) or part.function not in _COLLECTING or len(part.arguments) > 1:
+            return part
+        keys = earlier_sort(self._pipe.node, "collect(order_by=...)")
+        order = [(key.expr.bind(self._pipe.fields), key.descending) for key in keys]
+        return aggregate(part.function, part.arguments[0], order) if order else part
 
     def _with_keys(self) -> tuple[Pipe, list[str]]:
         """The pipe with a field for each computed key."""

@@ -9,7 +9,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from tailrace.dsl import lowering, regex_steps, reshaping
-from tailrace.dsl.arguments import Condition, Order, bind_columns, bind_condition, bind_order, require_count
+from tailrace.dsl.arguments import (
+    Condition,
+    Order,
+    bind_columns,
+    bind_condition,
+    bind_order,
+    earlier_sort,
+    require_count,
+)
 from tailrace.dsl.checks import checked
 from tailrace.dsl.expr import Expr, col
 from tailrace.dsl.grouping import Grouped
@@ -28,7 +36,7 @@ from tailrace.plan.declared import FieldsLike, TypeLike, as_fields
 from tailrace.plan.expressions import Expression, columns_in
 from tailrace.plan.functions import render
 from tailrace.plan.steps import Step, Trap, building
-from tailrace.plan.types import Fields, is_orderable
+from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -118,13 +126,14 @@ class Pipe(Results):
             return self.filter(tests[0])
 
     def distinct(self, *on: Selection) -> Pipe:
-        """One of each set of equal rows. Given fields, one whole row for each of their values: the smallest."""
+        """One of each set of equal rows. Given fields, one whole row for each of their values.
+
+        That is the first in the pipe's `sort`, and else the smallest.
+        """
         with self._step("distinct") as step:
             keys = resolve(self.fields, on or self.fields)
-            if others := difference_fields(self.fields, keys):
-                return self.group_by(*keys).top(
-                    1, by=[name for name in others if is_orderable(self.fields[name])] or keys
-                )
+            if difference_fields(self.fields, keys):
+                return self.group_by(*keys).top(1, by=earlier_sort(self.node, "group_by(...).top(1, by=...)") or keys)
             return self._then(nodes.Aggregate(step, (self.node,), tuple(self.fields), {}))
 
     def union(self, *others: Pipe) -> Pipe:
@@ -191,10 +200,15 @@ class Pipe(Results):
 
     # Reshaping, grouping and joining
 
-    def explode(self, field: str, *, position: str | None = None) -> Pipe:
-        """A row for each item of a list, so none for an empty or null one. `position` names a field for its index."""
+    @usage('explode("items", position="index", keep_empty=True)')
+    def explode(self, field: str, *, position: str | None = None, keep_empty: bool = False) -> Pipe:
+        """A row for each item of a list. An empty or null list gives none, or with `keep_empty`, one of nulls.
+
+        `position` names a field for the item's index, from 0.
+        """
         with self._step("explode") as step:
-            return self._then(nodes.Explode(step, (self.node,), field, position))
+            exploded = self._then(nodes.Explode(step, (self.node,), field, position))
+            return reshaping.explode_keeping_empty(self, field, position) if keep_empty else exploded
 
     def unpivot(
         self,
@@ -221,6 +235,7 @@ class Pipe(Results):
         """One row of aggregates over all the rows, also when there are none."""
         return self.group_by().agg(**values)
 
+    @usage('join(other, on="key", how="left"); clashing names gain "_"')
     def join(
         self,
         other: Pipe | Sequence[Pipe],

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.arguments import Order, orderings
-from tailrace.dsl.expr import col, lit
+from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.functions import concat, list_of, record
 from tailrace.dsl.selectors import Selection, difference_fields, resolve
 from tailrace.dsl.windows import row_number
@@ -21,7 +21,7 @@ from tailrace.plan.steps import Step, within
 if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
 
-_ITEM, _MARK, _PLACE, _START = (f"{n.HIDDEN}{name}" for name in ("item", "mark", "place", "start"))
+_FILLED, _ITEM, _MARK, _PLACE, _START = (f"{n.HIDDEN}{name}" for name in ("filled", "item", "mark", "place", "start"))
 _SAMPLE_STEPS = 1 << 40
 
 
@@ -43,6 +43,15 @@ def unpivot(
     rows = pipe.select(*kept, **{_ITEM: list_of(*items)}).explode(_ITEM)
     label = {variable_name: col(_ITEM).field("label")} if variable_name else {}
     return rows.select(*kept, **label, **{name: col(_ITEM).field(f"v{place}") for place, name in enumerate(values)})
+
+
+def explode_keeping_empty(pipe: Pipe, field: str, position: str | None) -> Pipe:
+    filled = (col(field).list.len() > 0).fill_null(False)
+    padded = pipe.assign(
+        **{_FILLED: filled, field: when(filled, col(field)).otherwise(lit([None], pipe.fields[field]))}
+    )
+    rows = padded.explode(field, position=position)
+    return (rows.assign(**{position: when(col(_FILLED), col(position))}) if position else rows).drop(_FILLED)
 
 
 def sample(pipe: Pipe, fraction: float, seed: int, by: Selection | None) -> Pipe:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from tailrace.dsl.hints import usage
 from tailrace.dsl.pipe import Pipe
 from tailrace.dsl.traps import TrapLike, as_trap
 from tailrace.errors import PlanError, listing
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tailrace.schemes.source import Paths, Source
 
 
+@usage('tr.read(path, tr.Delimited(sep=";")); options of a format go in its scheme')
 def read(
     paths: Paths,
     scheme: Scheme | None = None,

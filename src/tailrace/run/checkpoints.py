@@ -11,6 +11,7 @@ from tailrace.errors import PlanError
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import SortKey
+from tailrace.plan.order import is_ordered
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
 from tailrace.schemes.output import Target
@@ -86,7 +87,7 @@ def _target(node: n.Node, path: str) -> Target:
     if not isinstance(scheme_for(path) or Parquet(), Parquet):
         raise PlanError(f"a checkpoint is Parquet, which keeps every value as it is; {path} names another format")
     target = Target.declare(path, node.fields, Parquet())
-    if not _is_ordered(node):
+    if not is_ordered(node):
         return target
     return replace(target, scheme=_Numbered(Parquet().for_writing(node.fields + {_POSITION: t.INT64})))
 
@@ -100,21 +101,6 @@ def _reading(node: n.Node, target: Target) -> n.Node:
     source = replace(stored, fields=stored.fields + part, partition_fields=part, path_field=_PART)
     ordered = n.Sort(step, (n.Scan(step, (), source, tuple(source.fields)),), (SortKey(_PART), SortKey(_POSITION)))
     return n.selection(step, ordered, node.fields)
-
-
-def _is_ordered(node: n.Node) -> bool:
-    while _keeps_order(node):
-        node = node.input
-    return isinstance(node, n.Sort)
-
-
-def _keeps_order(node: n.Node) -> bool:
-    match node:
-        case n.Join():
-            return node.how in ("semi", "anti")
-        case n.Transform():
-            return node.keys is None
-    return isinstance(node, n.Project | n.Filter | n.Check | n.Explode | n.Window | n.Limit | n.Cache | n.Checkpoint)
 
 
 class _Numbered(Scheme):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, Literal
 
-from tailrace.dsl.expr import Expr, as_expr
+from tailrace.dsl.expr import Expr, as_operands
 from tailrace.errors import PlanError
 from tailrace.plan import nodes as n
 from tailrace.plan.declared import FieldsLike, TypeLike, as_fields, as_type
@@ -25,7 +25,7 @@ def udf(function: Callable[..., object], returns: TypeLike) -> Callable[..., Exp
 
     @wraps(function)
     def call(*arguments: object) -> Expr:
-        operands = [as_expr(argument) for argument in arguments]
+        operands = as_operands(*arguments)
         return Expr(lambda fields: PythonCall(kind, tuple(operand.bind(fields) for operand in operands), function))
 
     return call

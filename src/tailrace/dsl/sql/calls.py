@@ -88,8 +88,8 @@ def bind_call(binder: Binder, tree: Tree) -> Expression:
     if written.name not in functions.NAMES:
         if written.name in _REFUSED:
             raise unsupported(written.name, tree, _REFUSED[written.name])
-        hint = suggestion(written.name, [*functions.NAMES, *AGGREGATES, *WINDOW_FUNCTIONS])
-        raise PlanError(f'no function "{written.name}".{hint}')
+        hint = suggestion(written.name, [*functions.NAMES, *AGGREGATES, *WINDOW_FUNCTIONS], closeness=0.8)
+        raise PlanError(f'no function "{written.name}".{hint or " The manual lists those that SQL has"}')
     if written.window or written.skip_nulls:
         raise PlanError(f"{written.name} is not an aggregate or a window function")
     return functions.written(written.name, written.arguments, binder.bind)
