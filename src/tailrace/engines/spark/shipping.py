@@ -17,7 +17,6 @@ from zipimport import zipimporter
 
 from pyspark import cloudpickle  # unlike the one on PyPI, it keeps the names of functions' files
 
-import tailrace
 from tailrace.engines.spark.link import Link
 from tailrace.engines.spark.modules import own_modules, sources_in_use, tailrace_sources, zipped
 from tailrace.engines.spark.worker import Setting
@@ -91,7 +90,7 @@ def pickled(work: object) -> bytes:
 @cache
 def _tailrace_archive() -> bytes:
     """Run from what `tailrace package` made, that archive also holds the modules that the job imports late."""
-    loader = tailrace.__spec__.loader if tailrace.__spec__ else None
+    loader = sys.modules["tailrace"].__loader__
     return Path(loader.archive).read_bytes() if isinstance(loader, zipimporter) else zipped(tailrace_sources())
 
 

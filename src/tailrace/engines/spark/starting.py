@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, cast
 
 from pyspark.sql import SparkSession
 
-import tailrace
 from tailrace.engines.spark.failures import translated
 from tailrace.engines.spark.hadoop import configuration_of, hadoop_keys, resolver
 from tailrace.engines.spark.java import heap_size, launch
@@ -151,7 +150,7 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
             "spark.driver.maxResultSize": "0",
             "spark.sql.shuffle.partitions": str(4 * settings.threads),
             "spark.python.daemon.module": DAEMON,
-            "spark.executorEnv.PYTHONPATH": os.path.dirname(tailrace.__path__[0]),
+            "spark.executorEnv.PYTHONPATH": os.path.dirname(sys.modules["tailrace"].__path__[0]),
         }
     if "tailrace.memory" in settings:
         defaults["spark.executor.memory"] = heap_size(settings)
