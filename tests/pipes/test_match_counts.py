@@ -8,9 +8,9 @@ import pytest
 
 import tailrace as tr
 from tailrace import col
+from tailrace.engines import match_counts
 from tailrace.engines.explain import explain
 from tailrace.engines.local.session import LocalSession
-from tailrace.engines.local.shortcuts import match_counts
 from tailrace.engines.sql.dialect import DUCKDB
 from tests.pipes.helpers import bag
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn, cast
 
 from tailrace.engines.execution import Execution
 from tailrace.engines.ledger import Ledger
+from tailrace.engines.match_counts import count_matches_by_piece
 from tailrace.engines.scanning import source_of
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.sql.dialect import Dialect
@@ -80,6 +81,8 @@ class _DrySession(Session):
             from tailrace.engines.local.shortcuts import SHORTCUTS
 
             self.shortcuts, self.keeps_order = SHORTCUTS, True
+        else:
+            self.shortcuts = (count_matches_by_piece,)
 
     def note(self, kind: Kind, title: str, fields: Fields, query: Query | None = None) -> View:
         name = f"view_{len(self.stages) + 1}"

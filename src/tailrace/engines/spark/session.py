@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
 
-from tailrace.engines.local.shortcuts.match_counts import count_matches_by_piece
+from tailrace.engines.match_counts import count_matches_by_piece
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import translated

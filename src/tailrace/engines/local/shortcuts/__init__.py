@@ -2,8 +2,8 @@
 
 from tailrace.engines.local.shortcuts.aligned_joins import align_joins
 from tailrace.engines.local.shortcuts.collecting import gather_groups
-from tailrace.engines.local.shortcuts.match_counts import count_matches_by_piece
 from tailrace.engines.local.shortcuts.narrow_holding import hold_narrowly
+from tailrace.engines.match_counts import count_matches_by_piece
 from tailrace.plan.rewrites import Rewrite
 
 SHORTCUTS: tuple[Rewrite, ...] = (count_matches_by_piece, gather_groups, align_joins, hold_narrowly)
