@@ -113,7 +113,7 @@ TEXT = [
     ((str,), a.str.strip_prefix("ab").str.strip_suffix("yz"), [("abxyz", "x"), ("x", "x")]),
     ((str,), a.str.reverse(), [("e\u0301a", "a\u0301e"), ("", "")]),
     ((str,), a.str.pad_start(3, "0"), [("7", "007"), ("1234", "1234")]),
-    ((str, int), a.str.repeat(b), [("ab", 2, "abab"), ("ab", -1, ""), ("ab", 10**12, FAILS)]),
+    ((str, int), a.str.repeat(b), [("ab", 2, "abab"), ("ab", -1, ""), ("ab", 10**12, FAILS), ("ab", 600_000, FAILS)]),
     ((str,), a.str.like(r"a\_b"), [("a_b", False), (r"a\xb", True)]),
     ((str,), a.str.like(r"a\_b!", escape="\\"), [("a_b!", True), ("axb!", False)]),
     ((str,), a.str.split(".", literal=True), [("a.b..", ["a", "b", "", ""]), ("", [""])]),
@@ -207,6 +207,8 @@ COLLECTIONS = [
     ((INTS,), a.list.slice(-2, 1), [([1, 2, 3], [2]), ([1], [1]), ([], [])]),
     ((INTS,), a.list.sum(), [([BIGGEST, 1, -1], BIGGEST), ([BIGGEST, 1], FAILS), ([None], 0)]),
     ((list[str],), a.list.join(","), [(["a", None, "b"], "a,b"), ([], "")]),
+    ((int,), tr.when(a > 1, tr.record(x="x", y=lit("1").cast(int))), [(1, None), (2, {"x": "x", "y": 1})]),
+    ((int,), tr.record(x=12, y="x").cast({"x": str, "y": float}, strict=False), [(1, None)]),
     ((COUNTS, str), a.map.get(b), [({"x": 1}, "x", 1), ({"x": 1}, "y", None)]),
     ((COUNTS,), a.map.items(), [({"x": 1}, [{"key": "x", "value": 1}])]),
     (

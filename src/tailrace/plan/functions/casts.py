@@ -201,7 +201,7 @@ def _converted(site: Site, value: str, source: Type, target: Type) -> str:
                 name: _converted(site, site.apply("field", (value, source), options=(name,)), source.fields[name], kind)
                 for name, kind in target.fields.items()
             }
-            return f"CASE WHEN {value} IS NOT NULL THEN {record_of(site, members)} END"
+            return f"CASE WHEN {value} IS NOT NULL THEN {record_of(site, members, target)} END"
     return site.cast(value, source, target)
 
 

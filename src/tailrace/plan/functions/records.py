@@ -17,9 +17,12 @@ KEY = Variable("key", lambda kind: not is_nested(kind) and kind not in t.FLOATS)
 _MAP = t.Map(T, V)
 
 
-def record_of(site: Site, members: Mapping[str, str]) -> str:
+def record_of(site: Site, members: Mapping[str, str], kind: t.Type) -> str:
     if site.spark:
-        return f"named_struct({', '.join(f'{site.constant(name)}, {value}' for name, value in members.items())})"
+        record = f"named_struct({', '.join(f'{site.constant(name)}, {value}' for name, value in members.items())})"
+        # Spark takes a constant field for one that is never null, and Arrow then refuses a null record.
+        # A type, unlike a literal, has no way to keep `${` from being substituted.
+        return record if "${" in str(kind) else f"CAST({record} AS {site.type_name(kind)})"
     return f"struct_pack({', '.join(f'{site.quoted(name)} := {value}' for name, value in members.items())})"
 
 
@@ -62,7 +65,7 @@ ROWS = [
         takes(repeated=(ANY,), gives=_record_type),
         "tr.record(name=a, ...)",
         "A record with these fields.",
-        lambda site: record_of(site, dict(zip(site.options, site.arguments, strict=True))),
+        lambda site: record_of(site, dict(zip(site.options, site.arguments, strict=True)), site.call.type),
     ),
     Function(
         "field",

@@ -31,7 +31,7 @@ _TEXT = takes(t.TEXT, gives=t.TEXT)
 _TEST = takes(t.TEXT, t.TEXT, gives=t.BOOL)
 _COUNTED = takes(t.TEXT, t.INT64, gives=t.TEXT)
 _SPAN = takes(t.TEXT, t.INT64, t.INT64, gives=t.TEXT)
-_MOST_REPEATS = 1_000_000
+_MOST_CHARACTERS = 1_000_000
 
 
 @cache
@@ -86,22 +86,24 @@ def _strip(name: str, side: str, usage: str, meaning: str) -> Function:
     return Function(name, _TEXT, usage, meaning, spell, check=check)
 
 
-def _repeated(text: str, count: str) -> str:
-    return f"repeat({text}, CASE WHEN {count} <= {_MOST_REPEATS} THEN greatest({count}, 0) END)"
+def _repeat(site: Site) -> str:
+    count = clamped(site, 1, 0, LONGEST)
+    size = f"CAST(length({site[0]}) AS BIGINT) * {count}"
+    return f"repeat({site[0]}, CASE WHEN {size} <= {_MOST_CHARACTERS} THEN {count} END)"
 
 
 def _pad(name: str, order: str) -> Function:
     def spell(site: Site) -> str:
         width = clamped(site, 1, 0, LONGEST)
-        missing = site.share(f"CASE WHEN {width} <= {_MOST_REPEATS} THEN {width} - length({site[0]}) END")
-        return order.format(text=site[0], padding=_repeated(site.constant(site.options[0]), missing))
+        missing = f"CASE WHEN {width} <= {_MOST_CHARACTERS} THEN greatest({width} - length({site[0]}), 0) END"
+        return order.format(text=site[0], padding=f"repeat({site.constant(site.options[0])}, {missing})")
 
     def check(call: Call) -> None:
         if not isinstance(fill := call.options[0], str) or len(fill) != 1:
             raise PlanError(f"pad with one character, not {fill!r}")
 
     return Function(
-        name, _COUNTED, f"s.str.{name}(width, fill)", "Longer text is kept whole.", spell, None, _TOO_MANY, check=check
+        name, _COUNTED, f"s.str.{name}(width, fill)", "Longer text is kept whole.", spell, None, _TOO_WIDE, check=check
     )
 
 
@@ -141,8 +143,10 @@ def _end(side: str) -> Spelling:
     return lambda site: f"{side}({site[0]}, {length_of(site, 1)})"
 
 
-_TOO_MANY = Failure(
-    "the count exceeds a million", "a count exceeds a million: {1}", unless=literal_within(1, -LONGEST, _MOST_REPEATS)
+_TOO_WIDE = Failure(
+    "the width exceeds a million",
+    "a width exceeds a million: {1}",
+    unless=literal_within(1, -LONGEST, _MOST_CHARACTERS),
 )
 _SLICE = "From `start`, which counts from 0, or from the end if it is negative."
 _SUBSTRING = "In SQL text. `start` counts from 1, or from the end if it is negative."
@@ -242,8 +246,8 @@ ROWS = [
         _COUNTED,
         "s.str.repeat(count)",
         "Empty if the count is not positive.",
-        lambda site: _repeated(site[0], clamped(site, 1, 0, LONGEST)),
-        fails=_TOO_MANY,
+        _repeat,
+        fails=Failure("the result exceeds a million characters", "{0} repeated {1} times exceeds a million characters"),
     ),
     Function(
         "reverse",
