@@ -1,5 +1,6 @@
 """A cascade runs what is out of date, and only that."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -198,7 +199,7 @@ def hashes_of(tmp_path, monkeypatch):
     def hashes_of(old="", new=""):
         for name, text in FILES.items():
             Path(name).write_text(text.replace(old, new))
-        __import__("importlib").invalidate_caches()
+        importlib.invalidate_caches()
         try:
             return Digest(__import__("program").function).hashes()
         finally:
@@ -254,6 +255,38 @@ def test_what_a_function_takes_from_the_process_is_seen(monkeypatch):
     assert [Digest(one).hashes() == old for one, old in zip(functions, before, strict=True)] == [False, False, True]
 
 
+def variable(name):
+    return os.environ[name]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda row: variable("TAILRACE_TEST_MODE"),
+        lambda row: os.getenv(f"TAILRACE_TEST_{row['kind']}"),
+        lambda row: os.environ.get(row["kind"] + "_TEST_MODE"),
+        lambda row: os.path.expandvars("$TAILRACE_TEST_MODE/x"),
+    ],
+)
+def test_a_variable_that_is_looked_up_indirectly_is_seen(function, monkeypatch):
+    before = Digest(function).hashes()
+    monkeypatch.setenv("UNRELATED", "other")
+    assert Digest(function).hashes() == before
+    monkeypatch.setenv("TAILRACE_TEST_MODE", "other")
+    assert Digest(function).hashes() != before
+
+
+def test_a_secret_setting_that_a_function_reads_is_seen():
+    def salted(salt):
+        rows = numbers(1).map(lambda row: {"n": int(tr.current_settings()["salt.secret"])}, {"n": int})
+        return tr.Cascade("c", tr.Flow("A", rows.write("a.csv")), settings={"salt.secret": salt})
+
+    salted(12345678).run()
+    assert ran(salted(12345678).run()) == {}
+    assert ran(salted(87654321).run()) == {"A": "its parameters changed"}
+    assert held("a.csv") == [87654321]
+
+
 def test_installed_code_counts_by_its_contents_and_an_installed_job_is_followed(tmp_path, monkeypatch):
     folder = tmp_path / "site-packages"
     folder.mkdir()
@@ -269,6 +302,8 @@ def test_installed_code_counts_by_its_contents_and_an_installed_job_is_followed(
 def test_code_that_cannot_be_followed_is_a_doubt():
     with pytest.raises(Doubt, match="calls eval"):
         Digest(lambda row: eval(row["formula"]))
+    with pytest.raises(Doubt, match="calls import_module"):
+        Digest(lambda row: importlib.import_module(row["rules"]).apply(row))
 
 
 def test_deep_plans_are_hashed():

@@ -9,13 +9,14 @@ import marshal
 import pickle
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
 
 import pyarrow as pa
 
 from tailrace.plan.nodes import Cache, Checkpoint
 from tailrace.plan.steps import Step
-from tailrace.run.references import Doubt, captured_by, named_by
+from tailrace.run.references import Doubt, captured_by, named_by, reads_environment, variables_named_in
 from tailrace.run.releases import checksum, release_of
 from tailrace.schemes.source import Source
 
@@ -40,6 +41,8 @@ class Digest:
         self._seen: dict[int, tuple[int, object]] = {}  # holds each object, so that its id is not used again
         self._numbered = dict.fromkeys(ASPECTS, 0)
         self._bytes = 0
+        self._plain: list[object] = []
+        self._reads_environment = False
         self._pending: list[tuple[str, object]] = [("plan", root)]
         while self._pending:
             aspect, value = self._pending.pop()
@@ -49,6 +52,10 @@ class Digest:
                 raise
             except Exception as error:  # pickling runs the object's own code, which may raise anything
                 raise Doubt(f"it uses a {type(value).__name__}, which cannot be compared between runs") from error
+        if self._reads_environment:  # one function may name the variable that another looks up
+            values = chain.from_iterable(one if isinstance(one, list | tuple) else [one] for one in self._plain)
+            variables = variables_named_in({value for value in values if isinstance(value, str)})
+            self._feed("parameters", ascii(variables).encode())
 
     def hashes(self) -> dict[str, str]:
         return {aspect: digest.hexdigest() for aspect, digest in self._hashes.items()}
@@ -64,6 +71,11 @@ class Digest:
         """Hash what is the value's own, and return its parts."""
         if _is_plain(value):
             self._feed(aspect, marshal.dumps(value, 2))  # type: ignore[arg-type]  # later versions depend on identity
+            self._plain.append(value)
+            return ()
+        if reads_environment(value):
+            self._feed(aspect, getattr(value, "__name__", "environ").encode())
+            self._reads_environment = True
             return ()
         if id(value) in self._seen:
             self._feed(aspect, b"again %d" % self._seen[id(value)][0])

@@ -25,6 +25,7 @@ from tailrace.storage.place import Place
 _READS_SETTINGS = frozenset({"tailrace.run.job.current_settings", "tailrace.run.side_files.side_file"})
 _READS_FILES = "tailrace.dsl.sources.read"
 _TAGS_ASKED = 20
+_ROUNDS_FOR_SECRETS = 100_000
 
 # The state of each cache's inputs when it was last seen empty.
 _cached_from: WeakKeyDictionary[n.Cache, list[str]] = WeakKeyDictionary()
@@ -50,7 +51,7 @@ class Fingerprint:
         hashes = digest.hashes()
         if _READS_SETTINGS & digest.library_names:
             side = [_state_of(list_files(file.path)) for file in settings.side_files]
-            hashes["parameters"] = _hash([hashes["parameters"], sorted(settings.shown().items()), side])
+            hashes["parameters"] = _hash([_with_settings(hashes["parameters"], settings), side])
         states = {source: _state_of(source.files()) for source in digest.sources}
         if _holds_outdated_rows(leg, states):
             return cls(doubt="it uses cached rows that may be older than its inputs")
@@ -106,6 +107,12 @@ def _holds_outdated_rows(leg: Leg, states: Mapping[Source, str]) -> bool:
                 _cached_from[cache] = now
             outdated |= _cached_from.get(cache, []) != now
     return outdated
+
+
+def _with_settings(parameters: str, settings: Settings) -> bytes:
+    """A secret may shape the rows, as a salt does. Its hash is stored beside them, so it is made slow to guess at."""
+    rounds = 1 if settings.shown() == dict(settings) else _ROUNDS_FOR_SECRETS
+    return hashlib.pbkdf2_hmac("sha256", ascii(sorted(settings.items())).encode(), parameters.encode(), rounds)
 
 
 def _state_of(files: Sequence[File]) -> str:

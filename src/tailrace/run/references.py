@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
@@ -24,15 +25,25 @@ def captured_by(function: FunctionType) -> dict[str, object]:
 
 
 def named_by(function: FunctionType) -> list[object]:
-    """The globals, members of modules and environment variables that a function's code names."""
+    """The globals and members of modules that a function's code names."""
     codes, captured = list(_nested(function.__code__)), captured_by(function)
-    named = [value for code in codes for value in _loaded(code, function, captured)]
-    if any(value is os.environ or value is os.getenv for value in [*named, *captured.values()]):
-        nearby = [*named, *captured.values(), *(function.__defaults__ or ())]
-        nearby += [constant for code in codes for constant in code.co_consts]
-        named.append([os.environ.get(text) for text in nearby if type(text) is str and text.isidentifier()])
-    of_the_process = (os.environ, sys.stdout, sys.stderr)
-    return [value for value in named if not any(value is other for other in of_the_process)]
+    if any("import_module" in code.co_names for code in codes):
+        raise Doubt(f"{function.__name__} calls import_module, so its code cannot be followed")
+    named = (value for code in codes for value in _loaded(code, function, captured))
+    return [value for value in named if value is not sys.stdout and value is not sys.stderr]
+
+
+def reads_environment(value: object) -> bool:
+    return value is os.environ or value is os.getenv or value is os.path.expandvars
+
+
+def variables_named_in(texts: Iterable[str]) -> dict[str, str]:
+    """The environment variables that are words of these texts, or that start or end with one such as `RATE_`."""
+    words = {word for text in texts for word in re.findall(r"\w+", text) if word.strip("_")}
+    starts = tuple(word for word in words if word.endswith("_"))
+    ends = tuple(word for word in words if word.startswith("_"))
+    names = (name for name in os.environ if name in words or name.startswith(starts) or name.endswith(ends))
+    return {name: os.environ[name] for name in sorted(names)}
 
 
 def _loaded(code: CodeType, function: FunctionType, captured: dict[str, object]) -> Iterator[object]:
