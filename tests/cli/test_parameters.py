@@ -68,6 +68,16 @@ def test_help_comes_from_the_signature_and_docstring(capsys):
         assert part in text
 
 
+def test_help_hides_secret_defaults(capsys):
+    def load(db_password: str = "hunter22", url: str = "postgres://me:opensesame@db/x"): ...
+
+    with pytest.raises(SystemExit):
+        arguments(load, "--help")
+    text = " ".join(capsys.readouterr().out.split())
+    assert "(default: ********)" in text
+    assert "(default: postgres://me:********@db/x)" in text
+
+
 def test_a_list_takes_the_spare_words():
     def several(inputs: list[str], output: str): ...
 

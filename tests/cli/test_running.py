@@ -256,3 +256,39 @@ def slow():
         assert process.stderr.read().decode().endswith("error: interrupted\n")
     assert process.returncode == 130
     assert not list(Path().glob("out/*"))
+
+
+EXITING = """
+import sys
+import tailrace as tr
+
+@tr.job
+def exiting(early: bool = False):
+    if early:
+        sys.exit(3)
+    return tr.Flow("exiting", tr.table({"n": [1]}).map(lambda row: sys.exit(0), {"n": int}).write("out.csv"))
+"""
+
+
+@pytest.mark.parametrize(
+    ("option", "status", "error"), [("", 1, "cut short by exiting.py:9"), ("--early", 3, "Exit: 3")]
+)
+def test_a_job_that_exits_has_not_succeeded(option, status, error):
+    Path("exiting.py").write_text(EXITING)
+    assert tailrace(f"run exiting.py {option} --stats stats.json").status == status
+    statistics = json.loads(Path("stats.json").read_text())
+    assert not statistics["succeeded"]
+    assert error in statistics["error"]
+
+
+@pytest.mark.parametrize(("option", "text"), [("", "2 rows: 2 6"), ("--dry-run", "double: would run")])
+def test_statistics_have_standard_output_to_themselves(option, text):
+    done = succeeds(f"run double.py in.csv out.csv --stats - {option}")
+    assert json.loads(done.out)["succeeded"]
+    assert text in done.err
+
+
+def test_a_flow_that_fails_before_it_has_an_engine_names_none():
+    os.remove("in.csv")
+    assert "first: failed\n" in tailrace("run two.py --report run.html").err
+    assert "None" not in Path("run.html").read_text()

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from tailrace.cli.configuration import parse_file, read_toml
 from tailrace.cli.parsing import Parser
 from tailrace.errors import UsageError, listing, suggestion
+from tailrace.settings import Settings
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _EXPECTED: dict[object, str] = {
@@ -173,8 +174,8 @@ def _plain(annotation: Any, function: Callable[..., object]) -> Any:
 def _details(parameter: Parameter) -> dict[str, Any]:
     help = parameter.help
     if not parameter.required and parameter.default not in (None, "", (), []) and parameter.default is not False:
-        default = parameter.default
-        help += f" (default: {default.name.lower() if isinstance(default, Enum) else default})"
+        default = parameter.default.name.lower() if isinstance(parameter.default, Enum) else str(parameter.default)
+        help += f" (default: {Settings({parameter.name: default}).shown()[parameter.name]})"
     help = argparse.SUPPRESS if parameter.required else help.strip().replace("%", "%%")
     if parameter.kind is bool and not parameter.many:
         negatable = parameter.default is not False or not parameter.option.startswith("--no-")

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from tailrace.cli.finding import AnyJob
 from tailrace.cli.invocation import Invocation, read_invocation
 from tailrace.cli.options import RUN_OPTIONS, in_effect
 from tailrace.cli.terminal import Terminal, message_of
+from tailrace.errors import TailraceError
 from tailrace.report.extras import Report
 from tailrace.report.saving import PAGE_START, STATISTICS_START, require_writable, save
 from tailrace.run.statistics import Statistics, statistics_of
@@ -34,6 +36,7 @@ class _Run:
         self._work: Flow | Cascade | None = None
         self._statistics: Statistics | None = None
         self._report = Report(wanted=bool(self._options.report))
+        self._results = sys.stderr if self._options.stats == "-" else sys.stdout  # the JSON must stand alone
 
     def carry_out(self) -> None:
         if self._options.report:
@@ -41,11 +44,12 @@ class _Run:
         if self._options.stats not in (None, "-"):
             require_writable(self._options.stats, STATISTICS_START)
         try:
-            self._attempt_and_mend()
-            if not self._options.dry_run:
-                self._call_endings()
-        except (Exception, KeyboardInterrupt) as error:
-            self._account(message_of(error))
+            with redirect_stdout(self._results):
+                self._attempt_and_mend()
+                if not self._options.dry_run:
+                    self._call_endings()
+        except BaseException as error:
+            self._account(None if isinstance(error, SystemExit) and not error.code else message_of(error))
             raise
         self._account(None)
 
@@ -74,6 +78,8 @@ class _Run:
                     self._statistics = work.run()
         except BaseException as error:
             self._statistics = statistics_of(error)
+            if isinstance(error, SystemExit):  # its status may be 0, though the outputs are not written
+                raise TailraceError(f"the run was cut short by {message_of(error)}") from error
             raise
 
     def _call_endings(self) -> None:
@@ -101,7 +107,7 @@ class _Run:
         title = self._work.name if self._work else self._invocation.job.name
         options, statistics, redact = self._options, self._statistics, self._terminal.redact
         if statistics and options.dry_run:
-            print(redact(statistics.summary()))
+            print(redact(statistics.summary()), file=self._results)
         elif statistics and not options.quiet and (statistics.succeeded or len(statistics.flows) > 1):
             self._terminal.say(statistics.summary())
         if options.stats:

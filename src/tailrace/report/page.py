@@ -73,7 +73,7 @@ def _headline(statistics: Statistics | None, failure: str | None) -> Iterator[El
 def _flow(flow: FlowStatistics) -> Iterator[Element]:
     yield tag("h2", f"Flow: {flow.name}")
     status = tag("span", flow.status.capitalize(), class_="bad" if flow.status in ("failed", "not started") else "good")
-    timing = f" in {flow.seconds:.2f} s on the {flow.engine} engine" if flow.status in ("ran", "failed") else ""
+    timing = f" in {flow.seconds:.2f} s on the {flow.engine} engine" if flow.engine else ""
     yield tag("p", status, timing, flow.reason and f": {flow.reason}")
     taps = {"read": flow.read, "wrote": flow.written, "trapped": flow.trapped}
     if rows := [

@@ -150,9 +150,8 @@ class Scheduler:
             except Exception as listener_error:
                 self._errors.append(_named(listener_error, run.flow.name))
             return
-        run.statistics = replace(
-            run.statistics, status="failed", error=run.settings.redact(str(error) or "interrupted")
-        )
+        message = (str(error) or type(error).__name__) if isinstance(error, Exception) else "interrupted"
+        run.statistics = replace(run.statistics, status="failed", error=run.settings.redact(message))
         _named(error, run.flow.name)
         for listener in self._listeners_of(run):
             try:

@@ -38,7 +38,7 @@ class FlowStatistics:
 
     def summary(self) -> str:
         """A line on how the flow ended, then one for each tap and counter."""
-        timing = f" in {self.seconds:.2f} s on {self.engine}" if self.status in ("ran", "failed") else ""
+        timing = f" in {self.seconds:.2f} s on {self.engine}" if self.engine else ""
         reason = f" ({self.reason})" if self.reason else ""
         tallies = {"read": self.read, "wrote": self.written, "trapped": self.trapped, "counted": self.counters}
         lines = [(verb, f"{amount:,}", name) for verb, tally in tallies.items() for name, amount in tally.items()]
