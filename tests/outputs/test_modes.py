@@ -255,9 +255,32 @@ def test_a_manifest_of_a_later_format_is_refused(tmp_path):
         ("out", {"partition_by": "dya"}, 'Did you mean "day"'),
         ("out", {"partition_by": ["day", "n"]}, "every field"),
         ("out.gz", {}, "cannot tell the format"),
+        ("out.XLSX", {}, "does not write .xlsx files"),
+        ("out.orc/", {"partition_by": "day"}, "does not write .orc files"),
+        ("out.csv.zip", {}, "does not write .zip files"),
         ("", {}, "is not a path"),
     ],
 )
 def test_mistakes_show_when_the_sink_is_built(path, options, message):
     with pytest.raises(PlanError, match=rf"test_modes.py:\d+: write: .*{message}"):
         days(a=[1]).write(path, **options)
+
+
+@pytest.mark.parametrize("path", ["sales.v2", "2024.01.31", "example.org"])
+def test_a_dot_in_a_folders_name_is_no_format(path):
+    write(numbers(1), path)
+    assert held(path) == [1]
+
+
+@pytest.mark.parametrize("method", ["trap", "checkpoint"])
+def test_no_mode_is_advised_where_none_can_be_given(tmp_path, method):
+    (tmp_path / "theirs").write_text("precious")
+    with pytest.raises(OutputError, match=r"theirs already exists.*Choose another path, or remove it$"):
+        write(getattr(numbers(1), method)("theirs").assign(n=1 // tr.col("n")), "out.csv")
+
+
+def test_a_rerun_leaves_an_inner_partition_that_it_does_not_write():
+    for rows in [("mon", "a", 1), ("mon", "b", 2)], [("mon", "a", 3)]:
+        sales = tr.table(rows, {"day": str, "shop": str, "n": int})
+        write(sales, "out", partition_by=["day", "shop"], mode="partitions")
+    assert held("out") == [2, 3]

@@ -86,7 +86,7 @@ def _target(node: n.Node, path: str) -> Target:
 
     if not isinstance(scheme_for(path) or Parquet(), Parquet):
         raise PlanError(f"a checkpoint is Parquet, which keeps every value as it is; {path} names another format")
-    target = Target.declare(path, node.fields, Parquet())
+    target = replace(Target.declare(path, node.fields, Parquet()), takes_mode=False)
     if not is_ordered(node):
         return target
     return replace(target, scheme=_Numbered(Parquet().for_writing(node.fields + {_POSITION: t.INT64})))

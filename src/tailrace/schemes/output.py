@@ -126,7 +126,7 @@ class Transaction:
                 self._cleanup.callback(staging.close)
             if not target.single_file:
                 repair(place, staging)
-            shape = target.mode, target.layout, target.single_file
+            shape = target.mode, target.takes_mode, target.layout, target.single_file
             destination = Destination(target.path, place, staging, *shape, self._inputs, self.terms.in_cascade)
             destination.inspect()
         output = Output(target, location, staging.folder.path, self._settings.get("tailrace.scratch"))

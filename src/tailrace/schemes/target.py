@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing, suggestion
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
-from tailrace.schemes.registry import scheme_for
+from tailrace.schemes.registry import EXTENSIONS, scheme_for
 from tailrace.schemes.scheme import Scheme
 from tailrace.schemes.tap import Tap, checked_scheme
 from tailrace.storage.commit import ADDING_MODES, MODES
@@ -17,6 +18,11 @@ from tailrace.storage.compression import codec_of, format_extension
 from tailrace.storage.files import PathLike, absolute
 
 _NOT_IN_NAMES = (t.List, t.Map, t.Record, t.BYTES)
+# Nobody who gives one of these names expects a folder of Parquet. Other endings, as in `sales.v2`, name no format.
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|orc|arrow|feather|ipc|pq|parq|psv|xml|html?|ya?ml|toml|geojson|pdf|docx?|md|sql|db|sqlite3?|duckdb"
+    r"|h5|hdf5|npy|npz|pkl|pickle|zip|tar|tgz|7z|rar|xz|lzma|lz4|lzo|snappy|br|deflate)"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Target:
     parts: int | None = None
     single_file: bool = True
     is_trap: bool = False
+    takes_mode: bool = True  # a trap or a checkpoint does not
 
     @classmethod
     def declare(
@@ -60,7 +67,9 @@ class Target:
         from tailrace.schemes.textline import TextLine
 
         fields = Fields({"line": t.TEXT})
-        return cls(os.fspath(path), absolute(path), TextLine().for_writing(fields), fields, is_trap=True)
+        return cls(
+            os.fspath(path), absolute(path), TextLine().for_writing(fields), fields, is_trap=True, takes_mode=False
+        )
 
     @property
     def stored_fields(self) -> Fields:
@@ -115,6 +124,11 @@ def _default_scheme(path: str) -> Scheme:
 
     if codec_of(path):
         raise PlanError(f"cannot tell the format of {path}. Give a scheme, or name a text format, as in out.csv.gz")
+    if _OTHER_FORMATS.fullmatch(extension := format_extension(path)):
+        raise PlanError(
+            f"Tailrace does not write {extension} files. End the name with one of {', '.join(EXTENSIONS)}; "
+            "add .gz to compress a text format"
+        )
     return Parquet()
 
 

@@ -25,7 +25,7 @@ ADDING_MODES = ("append", "partitions")
 
 Publish = Callable[[], None]
 
-_WAY_OUT = 'Choose another path, remove it, or write with mode="replace"'
+_WAY_OUT = "Choose another path, or remove it"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Destination:
     place: Place
     staging: Staging
     mode: str | None
+    takes_mode: bool
     layout: str
     single_file: bool
     inputs: Callable[[], Sequence[Place]]
@@ -166,13 +167,17 @@ class Destination:
                     f"{self.label} cannot be replaced, because the flow reads {file.path}. Write to another path"
                 )
 
+    @property
+    def _way_out(self) -> str:
+        return 'Choose another path, remove it, or write with mode="replace"' if self.takes_mode else _WAY_OUT
+
     def _check_kind(self, existing: Existing) -> None:
         wanted = FileType.File if self.single_file else FileType.Directory
         if existing.kind == FileType.Unknown:
             raise OutputError(f"{self.label} exists and is neither a file nor a folder. Choose another path")
         if existing.kind != wanted and not (self.mode == "replace" and self.staging.can_exchange):
             found, shape = ("a folder", "one file") if self.single_file else ("a file", "a folder of parts")
-            way_out = _WAY_OUT if self.staging.can_exchange else "Choose another path, or remove it"
+            way_out = self._way_out if self.staging.can_exchange else _WAY_OUT
             raise OutputError(f"{self.label} already exists as {found}, and this output is {shape}. {way_out}")
 
     def _check_mode(self, existing: Existing) -> None:
@@ -185,13 +190,13 @@ class Destination:
         elif self.mode in ADDING_MODES:
             if existing.manifest and existing.manifest.layout != self.layout:
                 raise OutputError(
-                    f"{self.label} holds {existing.manifest.layout}, so {self.layout} cannot be added. {_WAY_OUT}"
+                    f"{self.label} holds {existing.manifest.layout}, so {self.layout} cannot be added. {self._way_out}"
                 )
         elif existing.manifest is None:
-            raise OutputError(f"{self.label} already exists, and Tailrace did not write it. {_WAY_OUT}")
+            raise OutputError(f"{self.label} already exists, and Tailrace did not write it. {self._way_out}")
         elif existing.foreign:
             which = "" if self.single_file else f" ({listing(existing.foreign)})"
-            raise OutputError(f"{self.label} has changed since Tailrace wrote it{which}. {_WAY_OUT}")
+            raise OutputError(f"{self.label} has changed since Tailrace wrote it{which}. {self._way_out}")
 
     def _spare_working_folders(self) -> None:
         for role, path in (("working", os.getcwd()), ("home", os.path.expanduser("~"))):
