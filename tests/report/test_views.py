@@ -59,6 +59,32 @@ def test_describe_gives_steps_fields_and_assemblies(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+LOG = tr.table([("a 1", "x", 2, 3)], {"line": str, "ip": str, "t": int, "new": int})
+
+
+@pytest.mark.parametrize(
+    ("pipe", "text"),
+    [
+        (LOG.parse("line", r"(\w+) (\d+)", {"a": str, "b": int}), r"parse line with r'(\w+) (\d+)' into a, b"),
+        (LOG.split("line", " ", ["a", "b"]), "split line with ' ' into a, b"),
+        (LOG.split_rows("line", r"\s", "a"), r"split_rows line with r'\s' into a"),
+        (LOG.match_rows(col("line").str.lower(), r"[\w']+", "a"), r"""match_rows lower(line) with r"[\w']+" into a"""),
+        (LOG.select(a=col("ip").cast(int, strict=False)), "select a = or_null(cast(ip, int64))"),
+        (LOG.agg(n=tr.count()), "agg n = count()"),
+        (LOG.agg(a=col("ip").first(order_by=col("t").desc())), "agg a = first(ip order by t descending)"),
+        (LOG.select(n=tr.count().over("ip")), "select n = count() over (partition by ip)"),
+        (LOG.select(n=col("t").lag().over(order_by=["ip", "new"])), "select n = lag(t, 1) over (order by ip, new)"),
+        (LOG.select(n=tr.rank().over(order_by=["ip", "line"])), "select n = rank() over (order by ip, line)"),
+        (
+            LOG.select(n=col("new").sum().over("ip", -col("t"), rows=(None, 0))),
+            "select n = sum(new) over (partition by ip order by negate(t) rows (None, 0))",
+        ),
+    ],
+)
+def test_describe_shows_a_step_as_it_was_written(pipe, text):
+    assert f"[2] {text}  (" in tr.Flow("log", pipe.write("out")).describe()
+
+
 def test_the_sinks_json_can_declare_fields():
     flow = sales_flow()
     fields = json.loads(flow.describe(json=True))["totals.parquet"]

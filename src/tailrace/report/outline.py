@@ -5,19 +5,24 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from tailrace.engines.scanning import source_of
 from tailrace.plan import nodes as n
-from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, SortKey, substitute
+from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, SortKey, WindowCall, parts, substitute
 from tailrace.plan.functions import can_fail, render
+from tailrace.plan.functions.render import spelt
+from tailrace.plan.functions.windows import settled, shape_of
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields
 from tailrace.storage.files import absolute
 
 if TYPE_CHECKING:
     from tailrace.run.flow import Flow
+
+# The steps that cut text up with a regex, and the function with which each does it.
+_CUTS = {"parse": "groups", "split": "split", "split_rows": "split", "match_rows": "extract_all"}
 
 
 @dataclass(eq=False)
@@ -106,11 +111,39 @@ def _detail(made: list[n.Node]) -> str:
     phrases = []
     for node in made:
         computed = node.columns if isinstance(node, n.Project) else getattr(node, "calls", {})
+        if isinstance(node, n.Window):
+            computed = {name: _without_tie_breakers(call, node.input.fields) for name, call in node.calls.items()}
         shown = {name: _spelt_out(value, lifted) for name, value in computed.items() if not _is_copy(name, value)}
         lifted |= {name: value for name, value in shown.items() if name.startswith(n.HIDDEN)}
-        formulas = [f"{name} = {render(value)}" for name, value in shown.items() if name not in lifted]
-        phrases += [_phrase(node, lifted), ", ".join(formulas)]
+        results = {name: value for name, value in shown.items() if name not in lifted}
+        phrases += [_phrase(node, lifted), _formulas(node.step.operation, results)]
     return "; ".join(dict.fromkeys(filter(None, phrases))).replace(n.HIDDEN, "")
+
+
+def _formulas(operation: str, results: Mapping[str, Expression]) -> str:
+    calls = [part for part in parts(*results.values()) if isinstance(part, Call)]
+    if cuts := [call for call in calls if call.function == _CUTS.get(operation)]:
+        text = cuts[-1].arguments[0]
+        if operation == "split_rows" and isinstance(text, Call):
+            text = text.arguments[0]  # before its end was trimmed
+        return f"{render(text)} with {spelt(cuts[-1].options[0])} into {', '.join(results)}"
+    return ", ".join(f"{name} = {render(value)}" for name, value in results.items())
+
+
+def _without_tie_breakers(call: WindowCall, fields: Fields) -> WindowCall:
+    """The call with the shortest order that, once the row's other fields are added, is the same."""
+
+    def keys(window: WindowCall) -> list[tuple[str, bool]]:
+        return list(zip(map(render, window.arguments[first:]), shape_of(window).descending, strict=True))
+
+    shape = shape_of(call)
+    first = shape.own + shape.partition
+    for count in range(1, len(shape.descending)):
+        options = replace(shape, descending=shape.descending[:count]), *call.options[1:]
+        shorter = replace(call, arguments=call.arguments[: first + count], options=options)
+        if keys(settled(shorter, fields))[: len(shape.descending)] == keys(call):
+            return shorter
+    return call
 
 
 def _phrase(node: n.Node, lifted: Mapping[str, Expression]) -> str:
@@ -157,7 +190,9 @@ def _spelt_out(value: Expression, lifted: Mapping[str, Expression]) -> Expressio
         match part:
             case Column():
                 return lifted.get(part.name, part)
-            case Call(function="cast", arguments=(AggregateCall(function="sum") as total,)):
+            case Call(
+                function="cast", arguments=(AggregateCall(function="sum") | WindowCall(function="sum") as total,)
+            ):
                 return total  # the cast that narrows a sum is ours, not the user's
         return part
 
