@@ -67,8 +67,9 @@ def test_remote_paths_and_undeclared_fields_are_swapped_too():
 
 def test_mistakes_in_the_test_are_named(tmp_path):
     (tmp_path / "real").write_text("a;1\n")
-    with pytest.raises(SourceError, match="reads only its `sources`: other"):
+    with pytest.raises(SourceError, match="reads only its `sources`: other") as raised:
         testing.run(totals, str(tmp_path / "real"), "out", sources={"other": ROWS})
+    assert f" {tmp_path / 'real'} does not exist" in str(raised.value)
     with pytest.raises(PlanError, match="rows given for in do not fit"):
         testing.run(totals, "in", "out", sources={"in": [("a", "many")]})
 

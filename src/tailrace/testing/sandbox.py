@@ -42,6 +42,7 @@ def sandbox(sources: Mapping[str, object]) -> Iterator[None]:
             with patch.object(Source, "declare", _Swapper(as_rows, folder).declare):
                 yield
         except SourceError as error:
+            error.args = (str(error).replace(os.path.realpath(folder), ""),)
             error.add_note(f"Under test, a job reads only its `sources`: {listing(sources)}")
             raise
 
