@@ -55,6 +55,9 @@ def test_options_declare_how_to_read(tmp_path):
         (["convert", "sites.csv", "out.xlsx"], 2, "cannot tell the format of out.xlsx"),
         (["peek", "sites.csv", "--format", "parquet", "--sep", ";"], 2, "--sep does not apply to Parquet"),
         (["peek", "sites.csv", "--format", "parquet"], 1, "sites.csv"),
+        (["peek", __file__], 1, "error: read: cannot tell the format"),
+        (["convert", __file__, "out.csv"], 1, "--format"),
+        (["convert", "sites.csv", "out", "--partition-by", "x"], 1, 'error: write: no field "x"'),
         (["peek", "site.csv"], 1, 'Did you mean "sites.csv"?'),
     ],
 )

@@ -195,6 +195,100 @@ def test_a_header_with_other_names_is_passed_over_unless_it_suggests_another_ord
         scan(save(tmp_path / "b.csv", "city,names\nx,y\n"), scheme)
 
 
+@pytest.mark.parametrize(
+    ("declared", "content", "missing"),
+    [
+        ({"price": int, "qty": int}, "qty,unit price\n2,50\n", "price"),
+        ({"price": int, "qty": int}, "Orders\n\nqty,cost\n2,50\n", "price"),
+        ({"price": int, "qty": int}, 'qty,"cost, net"\n2,50\n', "price"),
+        (["customer_id", "name"], "Customer ID,Name\n7,Ann\n", "customer_id"),
+        (["customer_id", "full_name"], "Customer ID,Full Name\n7,Ann\n", "customer_id"),
+        (["first", "last"], "last,first_name\nLee,Ann\nlast,first_name\n", "first"),
+        (["first", "last"], "Surname,First\nLee,Ann\n", "last"),
+        (["id", "name", "price"], "id,name,cost\n1,x,2\n", "price"),
+        ({"country": str, "old": int, "new": int}, "country,2023,2024\nFR,1,2\n", "old"),
+    ],
+)
+def test_a_header_with_only_some_declared_names_is_refused(tmp_path, declared, content, missing):
+    save(tmp_path / "in/a.csv", ",".join(declared) + "\n")
+    save(tmp_path / "in/b.csv", content)
+    with pytest.raises(tr.SourceError, match=f'b.csv has no column "{missing}".*header=True.*header=False'):
+        scan(tmp_path / "in", tr.Delimited(declared, sep=","))
+
+
+def test_the_advice_for_such_a_header_works(tmp_path):
+    path, declared = save(tmp_path / "a.csv", "last,first_name\nLee,Ann\n"), ["first", "last"]
+    assert clean(path, tr.Delimited(declared, header=True, positions=[1, 0])) == [("Ann", "Lee")]
+    assert clean(path, tr.Delimited(declared, header=False)) == [("last", "first_name"), ("Lee", "Ann")]
+
+
+def test_loosely_spelled_names_suggest_another_order_too(tmp_path):
+    path = save(tmp_path / "a.csv", "Last Name,First Name\nLee,Ann\n")
+    with pytest.raises(tr.SourceError, match='Did you mean "First Name"'):
+        scan(path, tr.Delimited(["first_name", "last_name"], header=True))
+
+
+@pytest.mark.parametrize(
+    ("declared", "content"),
+    [
+        (["actor", "movie"], "Bacon, Kevin\tMovie\nAmes, Ann\tFog\n"),
+        (["actor", "movie"], "Ann\tActor\nBo\tActor\n"),
+        (["actor", "movie"], "Ann\tmovie\nAnn\tFog\n"),
+        ({"prev": str, "curr": str, "type": str, "n": int}, "Type\tN\tlink\t12\nTide\tMoon\tother\t10\n"),
+        ({"prev": str, "curr": str, "type": str, "n": int}, "other-search\tN\texternal\t2000\nA\tB\tlink\t10\n"),
+        ({"word": str, "count": int}, "word\t5\nthe\t9\n"),
+        ({"flag": str, "on": bool}, "flag\ttrue\nmast\tfalse\n"),
+    ],
+)
+def test_data_may_hold_a_declared_name(tmp_path, declared, content):
+    assert len(clean(save(tmp_path / "a.tsv", content), tr.Delimited(declared))) == 2
+
+
+@pytest.mark.parametrize("years", ["2023,2024", "2024,2023"])
+def test_a_run_of_years_is_a_header(tmp_path, years):
+    path = save(tmp_path / "a.csv", f"country,{years}\nFR,1,2\nDE,3,4\n")
+    assert list(tr.read(path).fields) == ["country", *years.split(",")]
+    assert clean(path) == [("FR", 1, 2), ("DE", 3, 4)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Land,2023\nFR,1\nDE,3\n",
+        "Land,1,2\nFR,9,2\nDE,,4\n",
+        "Land,5,10,50\nFR,9,2,4\n",
+        "size,38,42\nFR,1,2\nDE,3,4\n",
+    ],
+)
+def test_other_numbers_that_may_be_names_must_be_declared(tmp_path, content):
+    path = save(tmp_path / "a.csv", content)
+    with pytest.raises(tr.SourceError, match="may be names or data"):
+        fields(path)
+    assert len(clean(path, tr.Delimited(header=True))) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "content", ["FR,1,2\nDE,3,4\n", "a,1\nb,2\n", "Alien,1979\nUp,2009\n", "Ann,2020,2021\nBo,1998,1999\n"]
+)
+def test_a_first_row_like_the_rest_is_data(tmp_path, content):
+    assert len(clean(save(tmp_path / "a.csv", content))) == 2
+
+
+def test_values_that_lack_their_quotes_do_not_turn_the_header_into_a_title(tmp_path):
+    rows, bad = scan(save(tmp_path / "a.csv", "name\nSmith, John\nDoe, Jane\n"))
+    assert (rows, [line.raw for line in bad]) == ([], ["Smith, John", "Doe, Jane"])
+
+
+def test_a_remark_may_be_as_wide_as_the_header(tmp_path):
+    assert fields(save(tmp_path / "a.csv", "# sales\n# by day, net\na,b\n1,2\n")) == "a: int64, b: int64"
+    assert clean(save(tmp_path / "b.csv", "# name,n\nAnn,NA\nBo,2\n")) == [("Ann", "NA"), ("Bo", "2")]
+
+
+def test_a_separator_that_would_fit_is_named(tmp_path):
+    _, [bad] = scan(save(tmp_path / "edges.txt", "0 1\n"), tr.Delimited({"src": int, "dst": int}))
+    assert bad.reason.endswith("it has 2 with sep=' '")
+
+
 def test_a_few_columns_by_position(tmp_path):
     scheme = tr.Delimited({"last": int, "first": str}, sep="\t", positions=[3, 0], width=4)
     for header in ("", "first\tb\tc\tlast\n"):

@@ -81,6 +81,26 @@ def test_a_json_document_is_not_taken_for_lines(tmp_path, indent):
         fields(save(tmp_path / "a.json", json.dumps([{"a": 1}, {"a": 2}], indent=indent)))
 
 
+@pytest.mark.parametrize(
+    ("declared", "line", "message"),
+    [
+        ({"A": float}, '{"a": 1.5}', 'no key "A", but have "a"'),
+        ({"user_id": int}, '{"userId": 1}', 'no key "user_id", but have "userId"'),
+        ({"at": "list<record<lat: float64>>"}, '{"at": [{"Lat": 1}]}', 'no key "at.lat", but have "at.Lat"'),
+    ],
+)
+def test_a_key_that_is_spelled_another_way_is_refused(tmp_path, declared, line, message):
+    save(tmp_path / "in/a.jsonl", "{}")
+    save(tmp_path / "in/b.jsonl", f"broken\n{line}")
+    with pytest.raises(tr.SourceError, match=f"b.jsonl have {message}"):
+        scan(tmp_path / "in", tr.JsonLines(declared))
+
+
+def test_keys_may_differ_only_in_spelling(tmp_path):
+    path = save(tmp_path / "a.jsonl", '{"id": 1, "_id": 2, "e": 3}')
+    assert clean(path, tr.JsonLines({"id": int, "e": int, "E": int, "absent": int})) == [(1, 3, None, None)]
+
+
 def test_what_is_written_is_standard_json():
     table = pa.table(
         {

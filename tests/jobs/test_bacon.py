@@ -115,6 +115,14 @@ def test_pairs_as_people_save_them():
     assert rows("summary") == [("0", "1"), ("1", "1")]
 
 
+def test_a_movie_may_be_called_movie_but_half_a_header_is_refused():
+    Path("in.tsv").write_text("Kevin Bacon\tMovie\nAnn\tMovie\n")
+    succeeds("run bacon in.tsv out")
+    assert numbers() == {"Kevin Bacon": 0, "Ann": 1}
+    Path("in.tsv").write_text("movie\tactor name\nFog\tKevin Bacon\n")
+    assert 'has no column "actor"' in tailrace("run bacon in.tsv out").err
+
+
 def test_an_exact_name_reads_the_input_once():
     write_pairs([("Bacon, Kevin", "Tide"), ("Ames, Ann", "Tide")])
     done = succeeds("run bacon in.tsv out --stats run.json")

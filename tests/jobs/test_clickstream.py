@@ -99,6 +99,12 @@ def test_other_layouts(tmp_path, content):
     assert articles(tmp_path / "out") == ARTICLES
 
 
+def test_a_title_may_be_a_columns_name(tmp_path):
+    (tmp_path / "in.tsv").write_bytes(lines([("Type", "N", "link", 2024), *ROWS]))
+    run(tmp_path / "in.tsv", tmp_path / "out")
+    assert articles(tmp_path / "out") == ARTICLES | dict.fromkeys(["Type", "N"], (1, 1, "N", "N"))
+
+
 def test_options_choose_the_communities(tmp_path):
     triangles = [(a + side, b + side, "link", 9) for side in "LR" for a, b in ("ab", "bc", "ac")]
     (tmp_path / "in.tsv").write_bytes(

@@ -26,10 +26,14 @@ def convert(
 ) -> Statistics:
     """Copy every row of `input` to `output`. Without `scheme` and `to`, the extensions pick the formats."""
     from tailrace.dsl.sources import read
+    from tailrace.plan.steps import Step, within
     from tailrace.run.flow import Flow
 
-    rows = read(input, scheme, trap)
-    return Flow(f"Convert {input} to {output}", rows.write(output, to, mode, partition_by)).run()
+    with within(Step("read")):  # no line of the user's is behind these steps
+        rows = read(input, scheme, trap)
+    with within(Step("write")):
+        sink = rows.write(output, to, mode, partition_by)
+    return Flow(f"Convert {input} to {output}", sink).run()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

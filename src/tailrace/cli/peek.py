@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 def peek(path: str, scheme: Scheme | None = None, rows: int = 10) -> None:
     """Print the fields and the first rows of a file, folder or pattern, reading no more than they need."""
     from tailrace.dsl.sources import read
+    from tailrace.plan.steps import Step, within
 
-    pipe = read(path, scheme)
+    with within(Step("read")):  # no line of the user's is behind it
+        pipe = read(path, scheme)
     width = max(map(len, pipe.fields))
     for name, kind in pipe.fields.items():
         print(f"{name if name.isprintable() else repr(name):{width}}  {kind}")

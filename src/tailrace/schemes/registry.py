@@ -46,5 +46,8 @@ def scheme_of_files(files: Sequence[File]) -> Scheme:
     if different := next((name for name in others if scheme_for(name) != scheme), None):
         raise PlanError(f"{first} and {different} differ in format. Pick one with a pattern such as *.csv")
     if scheme is None:
-        raise PlanError(f"cannot tell the format of {first}. Give a scheme, or use one of {listing(EXTENSIONS)}")
+        raise PlanError(
+            f"cannot tell the format of {first}. Give a scheme (--format to peek and convert), "
+            f"or use one of {listing(EXTENSIONS)}"
+        )
     return scheme

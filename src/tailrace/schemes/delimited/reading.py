@@ -122,7 +122,10 @@ def _wrong_width(scheme: Delimited, block: Records, index: int, width: int) -> s
         return f'{reason}; if it is a comment, declare comment="#"'
     if "quote" in scheme.guessed and b'"' in raw:
         return f"""{reason}; if its values are quoted, declare quote='"'"""
-    return f"{reason} with sep={scheme.sep!r}" if count == 1 else reason
+    if count != 1:
+        return reason
+    fitting = next((sep for sep in "\t,;| " if sep != scheme.sep and raw.count(sep.encode()) == width - 1), None)
+    return f"{reason} with sep={scheme.sep!r}" + (f"; it has {width} with sep={fitting!r}" if fitting else "")
 
 
 def _convert(

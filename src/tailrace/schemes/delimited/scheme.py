@@ -33,7 +33,7 @@ class Delimited(TextScheme):
             are read by name; otherwise by position.
         sep: The separator. Writing defaults to a tab for `.tsv` and a comma otherwise.
         header: Whether the first row names the columns. With declared fields, the default takes it as a header if it
-            spells their names. Writing defaults to having one.
+            spells their names, and refuses one that spells only some. Writing defaults to having one.
         quote: The character around a value that holds a separator or a line break, or None if quotes are data.
             `"auto"` means `"`, but tab-separated text is read so only if it is quoted as a spreadsheet would.
         null: The text of a null, or None if text is never null. In quotes it is text. An empty cell is also null in

@@ -18,9 +18,10 @@ from itertools import dropwhile, islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.errors import PlanError, SourceError
+from tailrace.errors import PlanError, SourceError, listing
 from tailrace.plan import types as t
 from tailrace.schemes.delimited.cells import Records, find_records, records
+from tailrace.schemes.delimited.headers import are_years, has_numbers, may_be_labels
 from tailrace.schemes.delimited.layout import MAX_TITLE_ROWS, Row, column_names, find_layout, leading_rows
 from tailrace.schemes.delimited.quoting import Syntax
 from tailrace.schemes.delimited.reading import stripped, syntax_of, well_formed
@@ -35,7 +36,6 @@ from tailrace.storage.scratch import ScratchFolder
 
 _SNIFFED_BYTES = 64 << 10
 _OFFLINE = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_NUMERIC = re.compile(r"[\s.,:/+-]*\d[\d\s.,:/+-]*")
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,11 @@ def settle_fields(scheme: Delimited, files: Sequence[File]) -> Delimited:
     if not rows:
         raise SourceError(f"{file.name} has no row to take the fields from; declare them")
     title = _title_length(rows) if scheme.skip is None and scheme.header is not False else 0
-    header = (sniffed.header or title > 0 or _has_index_column(rows)) if scheme.header is None else scheme.header
+    if title and rows[title].cells[1].startswith(" ") and not _is_titled(sample, rows):
+        title = 0  # one column of values such as `Smith, John`, which lack their quotes
+    header = scheme.header
+    if header is None:
+        header = sniffed.header or title > 0 or _has_index_column(rows) or _has_numeric_header(file, rows)
     if not rows[title].decodable or "\0" in "".join(rows[title].cells):
         raise SourceError(f"cannot read the first row of {file.name}: {NOT_TEXT.format(scheme.encoding)}")
     width = len(rows[title].cells) if header else _usual_width(rows)
@@ -183,25 +187,36 @@ def _has_index_column(rows: Sequence[Row]) -> bool:
     return [row.cells[0] for row in rows[:3]] == ["", "0", "1"][: max(2, len(rows))]
 
 
+def _has_numeric_header(file: File, rows: Sequence[Row]) -> bool:
+    """Names that are numbers, as a pivot's may be, look like data to the sniffer."""
+    first, *below = (row.cells for row in rows)
+    if are_years(first, below):
+        return True
+    if may_be_labels(first, below):
+        raise SourceError(
+            f"the first row of {file.name} may be names or data: {listing(first)}. Declare header=True or header=False"
+        )
+    return False
+
+
 def _is_titled(sample: Block, rows: Sequence[Row]) -> bool:
     """Whether there is more to show that the first row is a title than that it has one cell."""
     above = sample.data[: rows[_title_length(rows)].offset - sample.offset]
-    return bool(above.strip()) and (_has_numbers(rows[-1]) or len(above.splitlines()) > 1 or b"=" in above)
-
-
-def _has_numbers(row: Row) -> bool:
-    return any(map(_NUMERIC.fullmatch, row.cells))
+    return bool(above.strip()) and (has_numbers(rows[-1].cells) or len(above.splitlines()) > 1 or b"=" in above)
 
 
 def _title_length(rows: Sequence[Row]) -> int:
     """How many rows come before the header, if they are too empty to be data and it is full of names."""
     width = _usual_width(rows[len(rows) // 2 :])
+    plain = [row.cells for row in rows if not row.cells[0].startswith("#")]
+    named_below = len(plain) > 1 and not has_numbers(plain[0]) and all(map(has_numbers, plain[1:]))
     for index, row in enumerate(rows[: MAX_TITLE_ROWS + 1] if width > 1 else []):
         alone = row.filled <= bool(row.cells[0].strip())
-        remark = row.cells[0].startswith("#") and len(row.cells) != width
-        sparse = 2 * row.filled <= width and (len(row.cells) < width or _has_numbers(rows[-1]))
-        if not (alone or remark or sparse) or (len(row.cells) == width and _has_numbers(row)):
-            named = all(cell.strip() for cell in row.cells[1:]) and not _has_numbers(row)
+        prose = all(cell.startswith(" ") for cell in row.cells[1:])  # unlike the header `# id,name`
+        remark = row.cells[0].startswith("#") and (len(row.cells) != width or (prose and named_below))
+        sparse = 2 * row.filled <= width and (len(row.cells) < width or has_numbers(rows[-1].cells))
+        if not (alone or remark or sparse) or (len(row.cells) == width and has_numbers(row.cells)):
+            named = all(cell.strip() for cell in row.cells[1:]) and not has_numbers(row.cells)
             return index if named and len(row.cells) == width else 0
     return 0
 

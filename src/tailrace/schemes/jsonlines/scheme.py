@@ -49,6 +49,13 @@ class JsonLines(TextScheme):
         fields, mixed = guess_fields(files(), self.encoding)
         return self.replace(fields=fields, guessed=True, mixed=mixed)
 
+    def for_reading(self, files: Sequence[File]) -> Scheme:
+        from tailrace.schemes.jsonlines.spelling import check_spelling
+
+        if self.fields and not self.guessed:
+            check_spelling(self.fields, files, self.encoding)
+        return self
+
     def without(self, names: Collection[str]) -> Scheme:
         return self if self.guessed else self.dropping(names)
 

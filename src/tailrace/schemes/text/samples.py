@@ -30,6 +30,11 @@ def samples(files: Sequence[File], encoding: str, skip: int = 0) -> list[tuple[F
     return found
 
 
+def loosely(name: str) -> str:
+    """What `Customer ID`, `customerId` and `customer_id` have in common."""
+    return "".join(filter(str.isalnum, name.casefold())) or name
+
+
 def after_lines(file: File, encoding: str, count: int) -> int:
     """The offset of the line that follows the first `count`."""
     offset = 0
