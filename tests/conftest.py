@@ -12,6 +12,14 @@ import pytest
 
 # Test queries are tiny, and Java's optimising compiler would take a core from them.
 os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
+# Should a fault lose a test's own S3 endpoint, the request must still stay on this machine.
+os.environ.update(
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_REGION="us-east-1",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_EC2_METADATA_DISABLED="true",
+)
 
 
 @cache

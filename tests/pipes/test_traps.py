@@ -135,6 +135,12 @@ def test_a_bad_line_is_trapped_once_although_the_run_starts_again(engine, trap, 
     assert [list(counts.values()) for counts in (result.read, result.written, result.trapped)] == [[3], [1], [2]]
 
 
+def test_a_bad_line_without_a_trap_says_how_to_set_one(engine, tmp_path):
+    (tmp_path / "in.csv").write_text("n\nx\n")
+    with pytest.raises(tr.RowError, match=r"line 2: .*read\(trap=\)"):
+        tr.read(tmp_path / "in.csv", tr.Delimited({"n": int})).rows(engine)
+
+
 def test_reading_a_cache_leaves_its_trap_alone(values, engine, trap):
     cached = values.trap(trap).cast(text=int).trap(None).cache()
     assert len(cached.rows(engine)) == len(cached.rows(engine)) == 3

@@ -31,6 +31,9 @@ class BadLine:
         place = f", line {self.line}" if self.line else "" if self.offset is None else f", byte {self.offset}"
         return f"{self.file}{place}: {self.reason}: {self.raw[:_LONGEST_SHOWN]!r}"
 
+    def describe_untrapped(self) -> str:
+        return f"{self.describe()}. To set such lines aside, give read(trap=) or --trap a path"
+
 
 @dataclass(frozen=True)
 class BadRow:

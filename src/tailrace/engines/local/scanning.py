@@ -59,7 +59,7 @@ class ScanStream(Stream):
 
     def _tell(self, bad: BadLine, number: int) -> None:
         if self._trap is None:
-            raise RowError(bad.describe())
+            raise RowError(bad.describe_untrapped())
         if number > self._bad_lines_told:  # a second pass meets the same lines in the same order
             self._bad_lines_told = number
             self._trap(bad)

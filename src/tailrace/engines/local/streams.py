@@ -9,6 +9,7 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
+from contextvars import copy_context
 
 import pyarrow as pa
 
@@ -45,6 +46,7 @@ class Feed:
     def __init__(self, stream: Stream) -> None:
         self.error: BaseException | None = None
         self._stream = stream
+        self._context = copy_context()  # DuckDB's own threads know nothing of the run, such as its S3 endpoint
         self._names = column_names(stream.schema.names)
         self._schema = pa.schema(zip(self._names, stream.schema.types, strict=True))
         self._readers: list[Generator[pa.RecordBatch, None, None]] = []
@@ -62,13 +64,16 @@ class Feed:
                 reader.close()
 
     def _renamed(self) -> Generator[pa.RecordBatch, None, None]:
+        batches, context = self._stream.batches(), self._context.copy()
         try:
-            for batch in self._stream.batches():
+            while (batch := context.run(next, batches, None)) is not None:
                 renamed = conform(batch, self._schema)  # DuckDB would take other types' bytes as they come
                 yield from (renamed.slice(start, _BATCH_ROWS) for start in range(0, len(batch), _BATCH_ROWS))
         except Exception as error:
             self.error = error
             raise
+        finally:
+            context.run(batches.close)
 
 
 class Allowance:

@@ -40,7 +40,7 @@ class Reader:
     def read(self, number: int) -> Iterator[pa.RecordBatch | BadLine]:
         for item in self.source.read(self.shares[number], list(self.fields)):
             if isinstance(item, BadLine) and not self.trapping:
-                raise RowError(item.describe())
+                raise RowError(item.describe_untrapped())
             yield item
 
 
