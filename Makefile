@@ -9,7 +9,7 @@ demo: $(VENV)/.core ## Run the Bacon job on a small sample
 	$(BIN)/tailrace run bacon examples/data/casts.txt build/demo --format casts --to "Grace Kelly"
 
 test: $(VENV)/.dev ## Run the tests; Spark's need Java 17 or later
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(PYTEST_FLAGS)
 
 lint: $(VENV)/.dev ## Check style, types and layers
 	$(BIN)/ruff check .

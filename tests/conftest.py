@@ -12,6 +12,7 @@ import pytest
 
 # Test queries are tiny, and Java's optimising compiler would take a core from them.
 os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
+os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 # Should a fault lose a test's own S3 endpoint, the request must still stay on this machine.
 os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
@@ -31,6 +32,14 @@ def spark_obstacle():
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
     version = re.search(r'version "(\d+)', banner)
     return None if version and int(version[1]) >= 17 else "Java 17 or later was not found"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run, Spark's tests share one process, and so one JVM."""
+    for item in items:
+        if item.get_closest_marker("spark"):
+            item.add_marker(pytest.mark.xdist_group("spark"))
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,7 @@
 """Spark as these tests need it: with executors doing all the work, however small the input."""
 
+import sys
+
 import pytest
 
 import tailrace as tr
@@ -31,6 +33,7 @@ def connect_address(spark):
     context = spark.sparkContext
     conf = context._jsc.sc().conf()
     conf.set("spark.sql.artifact.isolation.enabled", "true")  # as a server started on its own has it
+    conf.set("spark.sql.execution.pyspark.python", sys.executable)
     conf.set("spark.connect.grpc.binding.address", "127.0.0.1")
     conf.set("spark.connect.progress.reportInterval", "200ms")
     conf.set("spark.connect.grpc.binding.port", str(port := free_port()))
