@@ -15,7 +15,7 @@ from timing import HERE, WORK, compare, python, report, tailrace, time_once
 JOBS = {
     "wordcount": ("text", ["{out}/counts.tsv"], ["polars", "duckdb"]),
     "bacon": ("bacon", ["{out}"], ["duckdb", "polars_scipy"]),
-    "sealife": ("sealife", ["{out}", "--only", "rank"], ["polars_avro", "polars"]),
+    "sealife": ("sealife", ["{out}", "--only", "rank", "--force"], ["polars_avro", "polars"]),
     "clickstream": ("clickstream", ["{out}"], ["polars_networkit"]),
 }
 

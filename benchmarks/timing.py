@@ -4,13 +4,20 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
 WORK = Path(os.environ.get("TAILRACE_BENCH_DIR", HERE.parent / "build" / "bench"))  # inputs stay here between runs
+
+# A child's peak memory starts from its parent's, so a small process starts the one that is measured.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 @dataclass(frozen=True)
@@ -33,16 +40,11 @@ def tailrace(*arguments):
 def time_once(command):
     # Users' installs have their bytecode cached.
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{output.read().decode(errors='replace')[-3000:]}")
-    return Timing(seconds, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10))
+    done = subprocess.run(python("-S", "-c", LAUNCHER, *command), capture_output=True, env=environment)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr.decode(errors='replace')[-3000:]}")
+    seconds, peak = map(float, done.stdout.split())
+    return Timing(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10))
 
 
 def compare(commands, runs=3):
