@@ -47,4 +47,4 @@ nav:
   - Data: [formats.md, avro.md, sequencefile.md, outputs.md, adding-a-scheme.md]
   - Running: [command-line.md, seeing-flows.md, cascades.md, spark.md]
   - Bundled jobs: [jobs/wordcount.md, jobs/bacon.md, jobs/sealife.md, jobs/clickstream.md]
-  - Reference: [api.md, functions.md, meaning.md, architecture.md]
+  - Reference: [api.md, functions.md, meaning.md, performance.md, architecture.md]

@@ -57,7 +57,9 @@ def peer(case, path):
         sizes = np.bincount(csgraph.connected_components(graph, directed=False)[1])
         return pl.DataFrame({"size": sizes}).group_by("size").len("n")
     ids = pl.concat([edges["a"].unique(), edges["b"].unique()]).unique()
-    hops = csgraph.dijkstra(graph, indices=ids.filter(ids == "other-search").to_physical()[0], unweighted=True)
+    hops = csgraph.dijkstra(
+        graph, indices=ids.filter(ids.cast(pl.String) == "other-search").to_physical()[0], unweighted=True
+    )
     found = pl.DataFrame({"id": ids.cast(pl.String), "distance": hops[ids.to_physical().to_numpy()]})
     return found.filter(pl.col("distance").is_finite()).cast({"distance": pl.Int64})
 
