@@ -67,7 +67,7 @@ class _Loop:
         history = [runner.keep(start)]
         for number in range(1, self.rounds + 1):
             runner.report_round(number)
-            history.append(runner.keep(_with_constants(self._round(history[-1]), kept)))
+            history.append(runner.keep(*n.replace_nodes(self._round(history[-1]), replacements=kept)))
             finished = self._is_finished(runner, history[-2], history[-1], kept)
             if self.until != "empty":
                 runner.release(history.pop(0))
@@ -95,17 +95,9 @@ class _Loop:
             return False
         with within(self.here):
             remaining = (_changed_rows if self.until == "stable" else self.until)(Pipe(previous), Pipe(current))
-        witnesses = runner.keep(_with_constants(remaining.node, kept))
+        witnesses = runner.keep(*n.replace_nodes(remaining.node, replacements=kept))
         runner.release(witnesses)
         return witnesses.rows == 0
-
-
-def _with_constants(node: n.Node, kept: Mapping[n.Node, n.Node]) -> n.Node:
-    changed = dict(kept)
-    for each in n.walk(node, stop=kept.__contains__):
-        if each not in changed:
-            changed[each] = n.with_inputs(each, (changed[upstream] for upstream in each.inputs))
-    return changed[node]
 
 
 def _changed_rows(previous: Pipe, current: Pipe) -> Pipe:

@@ -300,6 +300,15 @@ def rebuild(*roots: Node, change: Callable[[Node], Node], stop: Callable[[Node],
     return [changed[root] for root in roots]
 
 
+def replace_nodes(*roots: Node, replacements: Mapping[Node, Node]) -> list[Node]:
+    """Remake plans with some of their nodes exchanged for others."""
+    changed = dict(replacements)
+    for node in walk(*roots, stop=replacements.__contains__):
+        if node not in changed:
+            changed[node] = with_inputs(node, (changed[each] for each in node.inputs))
+    return [changed[root] for root in roots]
+
+
 def with_inputs(node: Node, inputs: Iterable[Node]) -> Node:
     inputs = tuple(inputs)
     return node if inputs == node.inputs else replace(node, inputs=inputs)

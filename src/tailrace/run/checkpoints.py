@@ -56,10 +56,8 @@ def legs_of(writes: Sequence[Write], *, all_trapped: bool = False) -> list[Leg]:
 
 def _leg(writes: Sequence[Write], saved: dict[n.Node, n.Node]) -> Leg:
     origins = [node for node, _ in writes]
-    remade: dict[n.Node, n.Node] = {}
-    for node in n.walk(*origins, stop=saved.__contains__):
-        remade[node] = saved.get(node) or n.with_inputs(node, [remade[each] for each in node.inputs])
-    return Leg(tuple((remade[node], target) for node, target in writes), tuple(origins))
+    remade = n.replace_nodes(*origins, replacements=saved)
+    return Leg(tuple(zip(remade, (target for _, target in writes), strict=True)), tuple(origins))
 
 
 def _shared_with_later_legs(

@@ -1,6 +1,7 @@
 """An in-memory DuckDB database, lent to one run at a time. A new one costs more than a small run does."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
@@ -24,11 +25,11 @@ def borrow(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConne
     return database
 
 
-def give_back(database: duckdb.DuckDBPyConnection, leftovers: list[str]) -> None:
-    """Drop the run's tables and views, and keep the database, unless it has spilled: it is then tied to its folder."""
+def give_back(database: duckdb.DuckDBPyConnection, tables: Iterable[str]) -> None:
+    """Drop the run's tables and keep the database, unless it has spilled: it is then tied to its folder."""
     with suppress(duckdb.Error):
         if not _idle:
-            database.execute("".join(f"DROP {leftover}; " for leftover in leftovers) + "SET temp_directory = ''")
+            database.execute("".join(f"DROP TABLE IF EXISTS {name}; " for name in tables) + "SET temp_directory = ''")
             _idle.append(database)
             return
     database.close()

@@ -165,7 +165,7 @@ class LocalSession(Session):
             self.interrupt()
             self._database.close()
         else:
-            give_back(self._database, [f"TABLE IF EXISTS {name}" for name in self._tables])
+            give_back(self._database, self._tables)
         self._streams.clear()
         self._scratch.close()
 
