@@ -23,5 +23,12 @@ def as_numpy(values: pa.Array) -> NDArray[Any]:
     return np.frombuffer(data, kind, rows.stop)[rows]
 
 
+def offsets_of(array: pa.Array) -> NDArray[Any]:
+    """Where each value of a text, bytes, list or map array starts in its data, and where the last ends."""
+    if not len(array):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
+
+
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_of
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load64, prefetch
 
@@ -81,7 +81,7 @@ def _empty_table(entries: int) -> Entries:
 
 
 def _chunks(texts: pa.Array) -> Iterator[tuple[Bytes, Positions]]:
-    offsets = np.frombuffer(texts.buffers()[1], np.int32, len(texts) + 1, texts.offset * 4)
+    offsets = offsets_of(texts)
     data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
     data.flags.writeable = False  # Arrow's buffers come both ways, and Numba would compile for each
     first = 0

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError, listing
+from tailrace.kernels.arrays import offsets_of
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan import arrow
 from tailrace.schemes.avro.decoding import FIXED_WIDTH, STRING, default_column
@@ -49,7 +50,7 @@ def _layout(values: pa.Array, schema: Schema, path: str) -> Layout:
 
 
 def _repeat(values: pa.Array, schema: Schema, path: str) -> Repeat:
-    offsets = arrays.offsets_of(values)
+    offsets = offsets_of(values)
     items = values.values.slice(offsets[0], offsets[-1] - offsets[0])
     if schema.kind == "array":
         item = _layout(items, schema.inner[0], path)

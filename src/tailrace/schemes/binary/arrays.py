@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_of
 
 Array: TypeAlias = NDArray[Any]
 Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
@@ -37,13 +37,6 @@ def offsets_from(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:], dtype=np.int32)
     return offsets
-
-
-def offsets_of(array: pa.Array) -> Array:
-    """Of text, bytes, lists or maps."""
-    if not len(array):
-        return np.zeros(1, np.int32)
-    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
 def from_slices(lengths: Array, content: Array, kind: pa.DataType | None = None) -> pa.Array:

@@ -13,14 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import SourceError
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_of
 from tailrace.plan import types as t
 from tailrace.plan.runtime import BadLine
 from tailrace.schemes.delimited.cells import Records, records
 from tailrace.schemes.delimited.layout import Layout, find_layout
 from tailrace.schemes.delimited.quoting import Syntax, paired_quotes
 from tailrace.schemes.scheme import Split, make_batch
-from tailrace.schemes.text.arrays import contents, offsets_of, text_array, text_scalar, where_true
+from tailrace.schemes.text.arrays import contents, text_array, text_scalar, where_true
 from tailrace.schemes.text.blocks import NOT_TEXT, Rejects
 from tailrace.schemes.text.parsing import padded_numbers, parse, shortened, with_point
 from tailrace.storage.files import HeldFile

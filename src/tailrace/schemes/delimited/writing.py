@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
+from tailrace.kernels.arrays import offsets_of
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, text_array, text_scalar
+from tailrace.schemes.text.arrays import contents, may_hold, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.writing import concatenate, first_where
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_of
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, patched, text_array, text_scalar
+from tailrace.schemes.text.arrays import contents, may_hold, patched, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.writing import concatenate
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_of
 
 Positions: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -33,11 +33,6 @@ def text_scalar(text: str | None) -> pa.Scalar:
 def where_true(flags: pa.Array) -> Positions:
     found = pc.indices_nonzero(flags)
     return np.frombuffer(found.buffers()[1] or b"", np.int64, len(found))
-
-
-def offsets_of(array: pa.Array) -> Positions:
-    """Where each value of a text or list array starts in its data, and where the last ends."""
-    return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
 def contents(texts: pa.Array) -> pa.Buffer:

@@ -16,11 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.kernels.arrays import offsets_of
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.functions.literals import LIMITS, TIME_TEXTS
 from tailrace.plan.time_formats import Reading, reading_of
-from tailrace.schemes.text.arrays import contents, may_hold, offsets_of, patched, text_scalar, where_true
+from tailrace.schemes.text.arrays import contents, may_hold, patched, text_scalar, where_true
 
 _SHOWN_CHARACTERS = 80
 _SPACE = " \t\r\n"
