@@ -7,7 +7,7 @@ import signal
 import threading
 from contextlib import contextmanager
 from functools import partial
-from itertools import count
+from itertools import count, product
 
 import pyarrow as pa
 import pyarrow.fs
@@ -21,7 +21,8 @@ from tailrace.schemes.source import Source
 from tailrace.settings import Settings
 from tailrace.storage import commit, locks
 from tailrace.storage.files import using_file_systems
-from tailrace.storage.place import Place
+from tailrace.storage.place import LocalPlace
+from tailrace.storage.remote_place import RemotePlace
 from tests.outputs.helpers import held, leftovers, numbers, tree, write
 
 FIELDS = as_fields({"n": int, "day": str})
@@ -84,8 +85,8 @@ def before_each_step(action):
         return step
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in STEPS:
-            patch.setattr(Place, name, spied(getattr(Place, name)))
+        for kind, name in product((LocalPlace, RemotePlace), STEPS):
+            patch.setattr(kind, name, spied(getattr(kind, name)))
         patch.setattr(commit, "exchange", spied(commit.exchange))
         yield
 
@@ -225,8 +226,8 @@ def test_ctrl_c_during_the_commit_waits_for_it(tmp_path, monkeypatch):
         original(*arguments)
 
     flow = tr.Flow("two", numbers(1).write(tmp_path / "a.csv"), numbers(2).write(tmp_path / "b.csv"))
-    move = partial(interrupted, Place.move_to)
-    monkeypatch.setattr(Place, "move_to", lambda *arguments: move(*arguments))
+    move = partial(interrupted, LocalPlace.move_to)
+    monkeypatch.setattr(LocalPlace, "move_to", lambda *arguments: move(*arguments))
     with pytest.raises(KeyboardInterrupt):
         flow.run()
     assert (held(tmp_path / "a.csv"), held(tmp_path / "b.csv")) == ([1], [2])

@@ -11,7 +11,7 @@ import pytest
 import tailrace as tr
 from tailrace.engines.choice import using
 from tailrace.errors import OutputError, RowError, SourceError
-from tailrace.storage import locks, place
+from tailrace.storage import locks, remote_place
 from tailrace.storage.place import Place
 from tests.outputs.helpers import days, held, numbers, write
 
@@ -62,7 +62,7 @@ def bucket(endpoint):
 
 def test_a_file_is_written_replaced_and_left_by_a_failure(bucket, monkeypatch):
     write(numbers(1), bucket / "a/out.csv")
-    monkeypatch.setattr(place, "_LARGEST_S3_COPY", 0)
+    monkeypatch.setattr(remote_place, "_LARGEST_S3_COPY", 0)
     write(numbers(2), bucket / "a/out.csv")
     with pytest.raises(RowError):
         write(numbers(0).select(n=1 // tr.col("n")), bucket / "a/out.csv")

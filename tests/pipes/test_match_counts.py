@@ -8,7 +8,7 @@ import pytest
 
 import tailrace as tr
 from tailrace import col
-from tailrace.engines import match_counts
+from tailrace.engines import match_counts, piece_counting
 from tailrace.engines.explain import explain
 from tailrace.engines.local.session import LocalSession
 from tailrace.engines.sql.dialect import DUCKDB
@@ -48,7 +48,7 @@ def test_same_rows_as_the_plain_plan(regex, text):
 
 
 def test_a_full_table_is_emptied_and_filled_again(monkeypatch):
-    monkeypatch.setattr(match_counts, "_MOST_COUNTER_BYTES", 1)
+    monkeypatch.setattr(piece_counting, "_MOST_COUNTER_BYTES", 1)
     rows = texts(0).union(texts(1))
     expected = Counter(word for row in rows.rows() for word in (row["line"] or "").split(" ") if word)
     assert bag(count(rows.match_rows("line", "[^ ]+", into="word")), "local") == Counter(expected.items())

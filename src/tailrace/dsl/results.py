@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import unicodedata
 from typing import TYPE_CHECKING, Any
 
@@ -104,4 +103,6 @@ def _pad(text: str, width: int, right: bool) -> str:
 
 
 def _html_row(tag: str, cells: list[str]) -> str:
+    import html
+
     return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, TypeVar
 
 from tailrace.engines.execution import Execution, is_cached
 from tailrace.engines.ledger import Ledger, Outcome
@@ -17,8 +15,10 @@ from tailrace.engines.session import Context, Engine, HeldRowsLost, Session
 from tailrace.engines.stages import TrapNeeded
 from tailrace.errors import EngineError
 from tailrace.plan import nodes as n
-from tailrace.plan.arrow import arrow_schema
 from tailrace.schemes.output import Output, Target, Terms, Transaction
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 T = TypeVar("T")
 
@@ -49,6 +49,8 @@ def collect(engine: Engine, context: Context, node: n.Node) -> pa.Table:
 
 def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Table:
     """The first rows that turn up. No more is read than they need, and no trap is written."""
+    from tailrace.plan.arrow import table_of
+
     batches: list[pa.RecordBatch] = []
     with (
         engine.file_systems(context.settings),
@@ -59,7 +61,7 @@ def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Ta
             batches.append(batch)
             if sum(map(len, batches)) >= count:
                 break
-    return pa.Table.from_batches(batches, arrow_schema(node.fields)).slice(0, count)
+    return table_of(batches, node.fields).slice(0, count)
 
 
 def _run(
@@ -123,4 +125,6 @@ def _accounting_for_failure(ledger: Ledger) -> Iterator[None]:
 
 
 def _as_batches(chunks: Iterator[list[bytes]]) -> Iterator[pa.RecordBatch]:
+    import pyarrow as pa
+
     return (pa.record_batch({"line": pa.array(lines, pa.string())}) for lines in chunks)

@@ -77,6 +77,9 @@ class Execution:
     def threads(self) -> int:
         return self._context.settings.threads
 
+    def size_of(self, node: n.Node) -> int | None:
+        return self._relations[node].size
+
     def keep(self, node: n.Node) -> n.Kept:
         with self._planned(node) as rows:
             meanwhile = n.Kept(node.step, (), node.fields, 0)  # holds the view until its rows are counted

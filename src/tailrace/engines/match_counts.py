@@ -1,48 +1,35 @@
 """Count a regex's matches by running it once for each distinct piece of text, not once for each line.
 
 If no match can hold a space or a comma, the matches in a text are those in the pieces between its spaces and commas.
-A kernel counts the pieces. The plan's own steps then run on the distinct ones, and add up their counts.
+A kernel counts the pieces, each from the first character with which a match could start. The plan's own steps then
+run on the distinct ones, and add up their counts.
 """
 
 from __future__ import annotations
 
-import sys
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain
-from queue import SimpleQueue
-
-import pyarrow as pa
 
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, column
-from tailrace.plan.functions import call, can_fail
+from tailrace.plan.functions import call, can_fail, literal
 from tailrace.plan.functions.aggregates import aggregate
-from tailrace.plan.regex import only_within_pieces
+from tailrace.plan.regex import may_start_with, only_within_pieces
 from tailrace.plan.runtime import Runner
 
 _WEIGHT = f"{n.HIDDEN}weight"
 _SMALL_BYTES = 8 << 20  # below this, loading the kernel takes longer than it saves
-_MOST_COUNTER_BYTES = 256 << 20
 _ROOM_ON_AN_EXECUTOR = (1, 512 << 20)  # threads, and memory of which a counter takes a quarter
-_NOT_LETTERS = "".join(filter(lambda character: not character.isalpha(), map(chr, range(128))))
+_ASCII = "".join(map(chr, range(128)))
 
 
 def count_matches_by_piece(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> list[n.Node]:
     uses = n.count_uses(*roots, stop=settled)
-    changed: dict[n.Node, n.Node] = {}
-    for node in n.walk(*roots, stop=settled):
-        if settled(node):
-            changed[node] = node
-        elif shape := _Shape.of(node, uses, settled):
-            changed[node] = shape.rewritten(changed[shape.steps[0].input])
-        else:
-            changed[node] = n.with_inputs(node, (changed[each] for each in node.inputs))
-    return [changed[root] for root in roots]
+    shapes = (_Shape.of(node, uses, settled) for node in n.walk(*roots, stop=settled) if not settled(node))
+    grafts = {shape.count: (shape.steps[0].input, shape.rewritten) for shape in shapes if shape}
+    return n.graft(*roots, grafts=grafts, stop=settled)
 
 
 @dataclass(frozen=True)
@@ -52,7 +39,7 @@ class _Shape:
     count: n.Aggregate
     steps: list[n.Node]  # from the first that reads the text
     text: str
-    separators: str
+    regex: str
     lowered: bool
 
     @classmethod
@@ -76,8 +63,14 @@ class _Shape:
         weight = column(_WEIGHT, t.INT64)
 
         def count_pieces(runner: Runner, rows: n.Node) -> n.Node:
+            if (size := runner.size_of(rows)) is not None and size < _SMALL_BYTES:
+                return n.Project(step, (rows,), {self.text: column(self.text, t.TEXT), _WEIGHT: literal(1, t.INT64)})
+            from tailrace.engines.piece_counting import PieceCounting
+
+            separators = "".join(each for each in _ASCII if not each.isalpha() and only_within_pieces(self.regex, each))
+            followers = "".join(each for each in _ASCII if not may_start_with(self.regex, each))
             room = (runner.threads, runner.kernel_memory) if runner.kernel_memory else _ROOM_ON_AN_EXECUTOR
-            task = _Counting(self.separators.encode(), self.lowered, list(fields), *room)
+            task = PieceCounting(separators.encode(), followers.encode(), self.lowered, list(fields), *room)
             return n.Transform(step, (rows,), lambda _: task, fields)
 
         source = n.selection(step, texts, [self.text])
@@ -103,7 +96,7 @@ def _is_harmless(node: n.Node) -> bool:
 
 
 def _matching(explode: n.Explode) -> tuple[str, str, bool] | None:
-    """The text field, the separators and whether the text is lower-cased, if just its matches are exploded."""
+    """The text field, the regex and whether the text is lower-cased, if just its matches are exploded."""
     project = explode.input
     if not isinstance(project, n.Project) or list(project.columns) != [explode.name] or project.verified:
         return None
@@ -114,65 +107,4 @@ def _matching(explode: n.Explode) -> tuple[str, str, bool] | None:
     lowered = isinstance(text, Call) and text.function == "lower"
     text = text.arguments[0] if lowered else text
     regex = str(matches.options[0])
-    separators = "".join(character for character in _NOT_LETTERS if only_within_pieces(regex, character))
-    return (text.name, separators, lowered) if isinstance(text, Column) and " " in separators else None
-
-
-@dataclass(frozen=True)
-class _Counting:
-    """A task from texts to pieces with their counts. A piece may come more than once."""
-
-    separators: bytes
-    lowered: bool
-    names: list[str]
-    threads: int
-    memory: int
-
-    def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        first: list[pa.RecordBatch] = []
-        size = 0
-        while size < _SMALL_BYTES:
-            if (batch := next(batches, None)) is None:
-                return (self._weighted(each[0]) for each in first)
-            first.append(batch)
-            size += batch.nbytes
-        return self._count(chain(first, batches))
-
-    def _weighted(self, pieces: pa.Array, counts: pa.Array | None = None) -> pa.RecordBatch:
-        if counts is None:
-            ones = pa.py_buffer((1).to_bytes(8, sys.byteorder) * len(pieces))
-            counts = pa.Array.from_buffers(pa.int64(), len(pieces), [None, ones])
-        return pa.RecordBatch.from_arrays([pieces, counts], self.names)
-
-    def _count(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        from tailrace.kernels.pieces import PieceCounter
-
-        most_bytes = min(_MOST_COUNTER_BYTES, self.memory // (4 * self.threads))
-        new_counter = partial(PieceCounter, self.separators, fold_case=self.lowered)
-        idle: SimpleQueue[PieceCounter] = SimpleQueue()
-        for _ in range(self.threads):
-            idle.put(new_counter())
-
-        def add(texts: pa.Array) -> list[pa.RecordBatch]:
-            counter = idle.get()
-            try:
-                results = [self._weighted(pa.concat_arrays(long))] if (long := counter.add(texts)) else []
-                if counter.nbytes > most_bytes:
-                    results.append(self._weighted(*counter.result()))
-                    counter = new_counter()
-                return results
-            finally:
-                idle.put(counter)
-
-        with ThreadPoolExecutor(self.threads, "tailrace-count") as pool:
-            running: deque[Future[list[pa.RecordBatch]]] = deque()
-            for batch in batches:
-                running.append(pool.submit(add, batch[0]))
-                if len(running) > 2 * self.threads:
-                    yield from running.popleft().result()
-            for future in running:
-                yield from future.result()
-        total = idle.get()
-        while not idle.empty():
-            total.merge(idle.get())
-        yield self._weighted(*total.result())
+    return (text.name, regex, lowered) if isinstance(text, Column) and only_within_pieces(regex, " ") else None

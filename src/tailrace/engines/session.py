@@ -106,11 +106,9 @@ class Session(ABC):
     def load(self, table: pa.Table) -> View: ...
 
     def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int | None) -> View:
-        import pyarrow as pa
+        from tailrace.plan.arrow import table_of
 
-        from tailrace.plan.arrow import arrow_schema
-
-        return self.load(pa.Table.from_batches(batches(), arrow_schema(fields)))
+        return self.load(table_of(batches(), fields))
 
     @abstractmethod
     def store(self, query: Query) -> View:
@@ -128,11 +126,9 @@ class Session(ABC):
         """Stream a query's rows to this process."""
 
     def collect(self, query: Query) -> pa.Table:
-        import pyarrow as pa
+        from tailrace.plan.arrow import table_of
 
-        from tailrace.plan.arrow import arrow_schema
-
-        return pa.Table.from_batches(self.batches(query), arrow_schema(query.fields))
+        return table_of(self.batches(query), query.fields)
 
     @abstractmethod
     def write(self, query: Query, output: Output) -> int:

@@ -21,6 +21,7 @@ Entries = NDArray[np.uint64]  # four words each
 
 _LONGEST = 24
 _GAP = 0xFF  # no UTF-8 text holds this byte
+_FOLLOWS, _STARTS = 1 << 8, 1 << 9  # beside a byte in its translation
 _CHUNK_BYTES = 1 << 17  # a chunk's pieces stay in the cache between the passes over them
 _AHEAD = 16  # look-ups whose cache misses overlap
 _ODD = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9], np.uint64)
@@ -29,12 +30,14 @@ _PADDING = np.where(np.arange(_LONGEST) < np.arange(_LONGEST + 1)[:, None], 0, _
 
 
 class PieceCounter:
-    """One thread uses it at a time."""
+    """One thread uses it at a time. `followers` are bytes that do not end a piece, but do not start one either."""
 
-    def __init__(self, separators: bytes, *, fold_case: bool) -> None:
+    def __init__(self, separators: bytes, followers: bytes, *, fold_case: bool) -> None:
         every_byte = bytes(range(256))
-        self._translation = np.frombuffer(every_byte.lower() if fold_case else every_byte, np.uint8).copy()
-        self._translation[list(separators)] = _GAP
+        folded = np.frombuffer(every_byte.lower() if fold_case else every_byte, np.uint8)
+        roles = np.where(np.isin(folded, list(followers)), _FOLLOWS, _FOLLOWS | _STARTS)
+        roles[list(separators)] = 0
+        self._translation = (folded | roles).astype(np.uint16)
         self._table, self._used = _empty_table(1 << 10), 0
 
     @property
@@ -96,14 +99,14 @@ def _as_text(offsets: Positions, data: Bytes) -> pa.Array:
 
 
 @kernel
-def _find_edges(data: Bytes, offsets: Positions, translation: Bytes, marked: Bytes, edges: Positions) -> int:
+def _find_edges(data: Bytes, offsets: Positions, translation: Any, marked: Bytes, edges: Positions) -> int:
     """Where pieces start and end, in turn. Every position is written and only an edge is kept, to spare a branch."""
     found = np.uint64(0)
     for text in range(len(offsets) - 1):
         inside = np.uint64(0)
         for at in range(np.uint64(offsets[text]), np.uint64(offsets[text + 1])):
-            marked[at] = byte = translation[data[at]]
-            now = np.uint64(byte != _GAP)
+            marked[at] = byte = np.uint64(translation[data[at]])
+            now = byte >> np.uint64(9) | byte >> np.uint64(8) & inside
             edges[found] = at
             found += now ^ inside
             inside = now

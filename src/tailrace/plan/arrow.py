@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
 from tailrace.errors import PlanError
@@ -50,6 +52,10 @@ def arrow_type(kind: Type) -> pa.DataType:
 
 def arrow_schema(fields: Fields) -> pa.Schema:
     return pa.schema([(name, arrow_type(kind)) for name, kind in fields.items()])
+
+
+def table_of(batches: Iterable[pa.RecordBatch], fields: Fields) -> pa.Table:
+    return pa.Table.from_batches(batches, arrow_schema(fields))
 
 
 def fields_of(schema: pa.Schema | pa.StructType, depth: int = 0) -> Fields:

@@ -173,7 +173,6 @@ class Join(Node):
         return left if self.how in ("semi", "anti") else both
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Union(Node):
     """Every row of every input."""
 
@@ -277,6 +276,9 @@ class Checkpoint(Node):
     path: str
 
 
+Graft = tuple[Node, Callable[[Node], Node]]  # a node that stays, and how to build on it
+
+
 def walk(*roots: Node, stop: Callable[[Node], bool] = lambda node: False) -> Iterator[Node]:
     """Every distinct node, inputs before their users. The inputs of a node that `stop` picks are left out."""
     seen: set[Node] = set()
@@ -297,6 +299,18 @@ def rebuild(*roots: Node, change: Callable[[Node], Node], stop: Callable[[Node],
     changed: dict[Node, Node] = {}
     for node in walk(*roots, stop=stop):
         changed[node] = node if stop(node) else change(with_inputs(node, [changed[each] for each in node.inputs]))
+    return [changed[root] for root in roots]
+
+
+def graft(*roots: Node, grafts: Mapping[Node, Graft], stop: Callable[[Node], bool]) -> list[Node]:
+    """Remake plans, building each node in `grafts` anew on what has become of the node that its graft names."""
+    changed: dict[Node, Node] = {}
+    for node in walk(*roots, stop=stop):
+        if node in grafts:
+            below, build = grafts[node]
+            changed[node] = build(changed[below])
+        else:
+            changed[node] = node if stop(node) else with_inputs(node, [changed[each] for each in node.inputs])
     return [changed[root] for root in roots]
 
 

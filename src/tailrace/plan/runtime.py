@@ -75,6 +75,9 @@ class Runner(Protocol):
     @property
     def threads(self) -> int: ...
 
+    def size_of(self, node: Node) -> int | None:
+        """Roughly the bytes of one of a routine's inputs, if anything is known of them."""
+
     def keep(self, node: Node) -> Kept:
         """Compute a node now and hold its rows, until `release` or the end of the run."""
 

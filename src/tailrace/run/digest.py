@@ -11,14 +11,16 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from tailrace.plan.nodes import Cache, Checkpoint
 from tailrace.plan.steps import Step
 from tailrace.run.references import Doubt, captured_by, named_by, reads_environment, variables_named_in
 from tailrace.run.releases import checksum, release_of
 from tailrace.schemes.source import Source
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 ASPECTS = ("plan", "code", "parameters")  # parameters are the values that functions capture or name
 MOST_BYTES = 64 * 2**20
@@ -103,8 +105,8 @@ class Digest:
             case pickle.PickleBuffer():
                 self._feed(aspect, value.raw())
                 return ()
-            case pa.Table():
-                return value.schema.to_string(), [batch.serialize() for batch in self._batches(value)]
+            case _ if "pyarrow" in sys.modules and isinstance(value, sys.modules["pyarrow"].Table):
+                return self._table_parts(value)
             case property():
                 return value.fget, value.fset
             case staticmethod() | classmethod():
@@ -117,10 +119,10 @@ class Digest:
             return [value.py_func]
         return _pickled_parts(value)
 
-    def _batches(self, table: pa.Table) -> list[pa.RecordBatch]:
+    def _table_parts(self, table: pa.Table) -> Iterable[object]:
         if table.nbytes > MOST_BYTES:
             raise Doubt("it holds too much data in memory to compare")
-        return list(table.to_batches())
+        return table.schema.to_string(), [batch.serialize() for batch in table.to_batches()]
 
     def _code_parts(self, aspect: str, value: object) -> Iterator[tuple[str, object]]:
         if isinstance(value, CodeType):

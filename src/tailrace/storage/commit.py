@@ -12,12 +12,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pyarrow.fs import FileType
-
 from tailrace.errors import OutputError, listing
 from tailrace.storage import journal
 from tailrace.storage.manifest import SUCCESS, Existing, Manifest, manifest_place
-from tailrace.storage.place import Place, Version
+from tailrace.storage.place import LocalPlace, Place, Version
 from tailrace.storage.staging import Staging, exchange
 
 MODES = ("replace", "keep", "append", "partitions")
@@ -45,7 +43,7 @@ class Destination:
     def inspect(self) -> Existing:
         """Look at what is there, and refuse if the mode does not let it be changed."""
         existing = Existing.at(self.place)
-        if existing.kind != FileType.NotFound:
+        if existing.kind != "missing":
             if self.mode not in ADDING_MODES:
                 self._spare_inputs([self.place])
             self._check_kind(existing)
@@ -102,7 +100,7 @@ class Destination:
             parts = {}
         elif is_empty:
             manifest = replace(manifest, placeholder=next(iter(parts)))
-        self.place.each(Place.sync, parts.values())
+        self.place.each(type(self.place).sync, parts.values())
         recorded = existing.manifest.files if existing.manifest else {}
         files = {name: version for name, version in recorded.items() if name in staying}
         versions = self.staging.folder.contents()
@@ -145,15 +143,15 @@ class Destination:
                 )
 
     def _can_swap(self, existing: Existing) -> bool:
-        if existing.kind == FileType.NotFound:
+        if existing.kind == "missing":
             return self.place.is_local
-        return self.staging.can_exchange and not self.place.holds(Place(self.place.system, os.getcwd()))
+        return self.staging.can_exchange and not self.place.holds(LocalPlace(os.getcwd()))
 
     def _swap_in(self, staged: Place, existing: Existing) -> None:
-        wanted = FileType.File if self.single_file else FileType.Directory
+        wanted = "file" if self.single_file else "folder"
         if self.place.is_local and existing.kind == wanted:
             _copy_access(self.place, staged)
-        if existing.kind == FileType.NotFound or existing.kind == wanted == FileType.File:
+        if existing.kind == "missing" or existing.kind == wanted == "file":
             staged.move_to(self.place)
         else:
             exchange(staged, self.place)
@@ -172,8 +170,8 @@ class Destination:
         return 'Choose another path, remove it, or write with mode="replace"' if self.takes_mode else _WAY_OUT
 
     def _check_kind(self, existing: Existing) -> None:
-        wanted = FileType.File if self.single_file else FileType.Directory
-        if existing.kind == FileType.Unknown:
+        wanted = "file" if self.single_file else "folder"
+        if existing.kind == "special":
             raise OutputError(f"{self.label} exists and is neither a file nor a folder. Choose another path")
         if existing.kind != wanted and not (self.mode == "replace" and self.staging.can_exchange):
             found, shape = ("a folder", "one file") if self.single_file else ("a file", "a folder of parts")
@@ -200,7 +198,7 @@ class Destination:
 
     def _spare_working_folders(self) -> None:
         for role, path in (("working", os.getcwd()), ("home", os.path.expanduser("~"))):
-            if self.place.is_local and self.place.holds(Place(self.place.system, os.path.realpath(path))):
+            if self.place.holds(LocalPlace(os.path.realpath(path))):
                 raise OutputError(f"replacing {self.label} would remove the {role} folder. Choose another path")
 
 

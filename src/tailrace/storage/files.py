@@ -158,16 +158,21 @@ def open_path(path: str) -> pa.NativeFile:
 @contextmanager
 def reading(name: str) -> Iterator[None]:
     """Report a failure to read a file as a `SourceError` that names it."""
-    import zipfile
-    import zlib
-
-    import pyarrow as pa
-
     try:
         yield
     except (FileNotFoundError, PermissionError) as error:
         raise SourceError(f"cannot read {name}: {os.strerror(error.errno) if error.errno else error}") from error
     except MemoryError:
         raise
-    except (OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error) as error:
+    except _signs_of_damage() as error:
         raise SourceError(f"cannot read {name}, which may be damaged or cut off: {error}") from error
+
+
+def _signs_of_damage() -> tuple[type[Exception], ...]:
+    """Called only once there is an error, which spares a clean run these imports."""
+    import zipfile
+    import zlib
+
+    import pyarrow as pa
+
+    return OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error

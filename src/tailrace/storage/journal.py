@@ -59,9 +59,9 @@ def repair(folder: Place, staging: Staging) -> None:
 
 def move_files(files: Mapping[str, Place], folder: Place) -> None:
     inner = [folder / name for name in folders_of(files)]
-    folder.each(Place.make_folder, [folder, *inner])
+    folder.each(type(folder).make_folder, [folder, *inner])
     folder.each(lambda name: files[name].move_to(folder / name), files)
-    folder.each(Place.sync, [*inner, folder])
+    folder.each(type(folder).sync, [*inner, folder])
 
 
 def _finish(

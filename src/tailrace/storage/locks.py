@@ -75,8 +75,8 @@ class Lease:
         self._heart.start()
         try:
             for other in folder.children():
-                if other.base_name.endswith(_CLAIM) and other.base_name != self._claim.name:
-                    self._outlast(folder / other.base_name)
+                if other.endswith(_CLAIM) and other != self._claim.name:
+                    self._outlast(folder / other)
         except BaseException:
             self.release()
             raise

@@ -8,12 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from pyarrow.fs import FileType
-
 from tailrace.errors import OutputError, SourceError
 from tailrace.plan.declared import as_fields
 from tailrace.plan.types import Fields
-from tailrace.storage.place import Place, Version
+from tailrace.storage.place import Kind, Place, Version
 
 FORMAT_VERSION = 1
 
@@ -52,7 +50,7 @@ class Manifest:
 class Existing:
     """What an output's path holds now, beside what its manifest says."""
 
-    kind: FileType
+    kind: Kind
     files: Mapping[str, Version]  # without the manifest, the journal and staging
     manifest: Manifest | None = None
     marked: bool = False  # it has a _SUCCESS, ours or not
@@ -61,9 +59,9 @@ class Existing:
     @classmethod
     def at(cls, place: Place) -> Existing:
         kind = place.kind()
-        if kind == FileType.File and (version := place.version()):
+        if kind == "file" and (version := place.version()):
             return cls(kind, {"": version}, _manifest_of_file(place, version))
-        if kind != FileType.Directory:
+        if kind != "folder":
             return cls(kind, {})
         found = place.contents()
         files = {name: found[name] for name in found if name.partition("/")[0] not in (SUCCESS, UNFINISHED, STAGING)}
@@ -76,7 +74,7 @@ class Existing:
 
     @property
     def is_vacant(self) -> bool:
-        return self.kind != FileType.Unknown and not self.visible and not self.marked
+        return self.kind != "special" and not self.visible and not self.marked
 
     @property
     def foreign(self) -> list[str]:

@@ -8,8 +8,6 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import takewhile
 
-from pyarrow.fs import FileType
-
 from tailrace.storage.locks import FileLock, Lease, Taken
 from tailrace.storage.manifest import STAGING, stem_for
 from tailrace.storage.place import Place
@@ -34,9 +32,9 @@ class Staging:
                 undo.callback(folder.remove_if_empty)
             self._lock = FileLock(home) if output.is_local else Lease(home, run)
             undo.callback(self._lock.release)
-            for leftover in home.children():
-                if leftover.type == FileType.Directory:
-                    (home / leftover.base_name).remove_folder()
+            for leftover, kind in home.children().items():
+                if kind == "folder":
+                    (home / leftover).remove_folder()
             undo.callback(self.folder.remove_folder)
             self.folder.make_folder()
             if output.is_local and output.exists():

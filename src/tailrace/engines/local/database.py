@@ -1,23 +1,17 @@
-"""An in-memory DuckDB database, lent to one run at a time. A new one costs more than a small run does."""
+"""Setting the shared DuckDB database up for one run, and clearing it afterwards."""
 
-import os
 from collections.abc import Iterable
-from contextlib import suppress
 from weakref import WeakKeyDictionary
 
 import duckdb
 
-_idle: list[duckdb.DuckDBPyConnection] = []
+from tailrace.storage.database import borrow, give_back
+
 _sizes: WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[int, int]] = WeakKeyDictionary()
-os.register_at_fork(before=_idle.clear)  # a child has none of its threads, and would crash on closing it
 
 
-def borrow(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConnection:
-    try:
-        database = _idle.pop()
-    except IndexError:
-        database = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
-    folder = spill_folder.replace("'", "''")
+def open_database(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConnection:
+    database, folder = borrow(), spill_folder.replace("'", "''")
     if _sizes.get(database) != (memory, threads):  # setting the limit flushes the allocator, even to the same value
         database.execute(f"SET memory_limit = '{memory}B'; SET threads = {threads}")
         _sizes[database] = memory, threads
@@ -25,14 +19,14 @@ def borrow(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDBPyConne
     return database
 
 
-def give_back(database: duckdb.DuckDBPyConnection, tables: Iterable[str]) -> None:
-    """Drop the run's tables and keep the database, unless it has spilled: it is then tied to its folder."""
-    with suppress(duckdb.Error):
-        if not _idle:
-            database.execute("".join(f"DROP TABLE IF EXISTS {name}; " for name in tables) + "SET temp_directory = ''")
-            _idle.append(database)
-            return
-    database.close()
+def clear_database(database: duckdb.DuckDBPyConnection, tables: Iterable[str]) -> None:
+    """Drop the run's tables and give the database back, unless it has spilled: it is then tied to its folder."""
+    try:
+        database.execute("".join(f"DROP TABLE IF EXISTS {name}; " for name in tables) + "SET temp_directory = ''")
+    except duckdb.Error:
+        database.close()
+    else:
+        give_back(database)
 
 
 def register(cursor: duckdb.DuckDBPyConnection, name: str, stream: object, about_rows: int | None) -> None:

@@ -2,9 +2,18 @@
 
 from collections.abc import Iterable
 
+import duckdb
+
 from tailrace.engines.session import GuardTripped
 from tailrace.engines.sql.names import GUARD_MARK
 from tailrace.errors import EngineError, SourceError
+
+
+def engine_errors() -> tuple[type[Exception], ...]:
+    """What a query may raise. Called only once there is an error, which spares a clean run the import."""
+    import pyarrow as pa
+
+    return duckdb.Error, OSError, pa.ArrowInvalid
 
 
 def translate(error: Exception, stage: str, native_paths: Iterable[str]) -> Exception:

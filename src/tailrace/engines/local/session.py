@@ -8,21 +8,20 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import duckdb
-import pyarrow as pa
 
-from tailrace.engines.local.database import borrow, give_back, register
-from tailrace.engines.local.failures import translate
-from tailrace.engines.local.parquet import native_scan, native_write
-from tailrace.engines.local.scanning import ScanStream
+from tailrace.engines.local.allowance import Allowance
+from tailrace.engines.local.database import clear_database, open_database, register
+from tailrace.engines.local.failures import engine_errors, translate
+from tailrace.engines.local.native_reading import parquet_scan, small_text
+from tailrace.engines.local.native_writing import native_write
 from tailrace.engines.local.shortcuts import SHORTCUTS
-from tailrace.engines.local.streams import Allowance, Feed, GeneratedStream, HeldStream, Stream
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.sql.dialect import DUCKDB
+from tailrace.engines.sql.names import column_names
 from tailrace.errors import EngineError, OutputError, UsageError
-from tailrace.plan.arrow import arrow_schema, conform, fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.output import Output
@@ -30,6 +29,12 @@ from tailrace.schemes.scheme import gathered
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
 from tailrace.storage.scratch import ScratchFolder
+
+if TYPE_CHECKING:  # a run that DuckDB does alone is spared the import of PyArrow
+    import pyarrow as pa
+
+    from tailrace.engines.local.scanning import ScanStream
+    from tailrace.engines.local.streams import HeldStream, Stream
 
 _FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 16, 8 << 20
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
@@ -61,45 +66,55 @@ class LocalSession(Session):
             self._scratch = ScratchFolder(settings.scratch)
         except OSError as error:
             raise UsageError(f"tailrace.scratch: cannot use {settings.scratch}: {error.strerror}") from error
-        self._database = borrow(int(settings.memory * (1 - _HELD_SHARE)), settings.threads, self._scratch.path)
+        self._database = open_database(int(settings.memory * (1 - _HELD_SHARE)), settings.threads, self._scratch.path)
 
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
         size = sum(file.size for file in files)
-        if native := native_scan(source, files, fields):
+        with self._database.cursor() as cursor:
+            native = parquet_scan(source, files, fields, cursor)
+        if native:
             view = View(self._name(), fields, cheap=True, size=size)
             self._native_selects[view], self._native_rows[view] = native
             self._native_paths += [file.path for file in files]
             return view
+        if (text := small_text(source, files, fields)) is not None:
+            lines = f"SELECT unnest(string_split(?, chr(10))) AS {column_names(fields)[0]}"
+            return self._create(Query(lines, fields, (), row_wise=True), text)
+        from tailrace.engines.local.scanning import ScanStream
+
         view = View(self._name(), fields, size=size)
         self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
         return view
 
     def rows_read(self, scanned: View) -> int:
+        if scanned.rows is not None:
+            return scanned.rows
         if scanned in self._native_rows:
             return self._native_rows[scanned]
-        stream = cast(ScanStream, self._streams[scanned])
+        stream = cast("ScanStream", self._streams[scanned])
         return sum(map(len, stream.batches())) if stream.rows is None else stream.rows
 
     def load(self, table: pa.Table) -> View:
+        from tailrace.plan.arrow import fields_of
+
         already_in_memory = Allowance(table.nbytes + table.get_total_buffer_size())
-        return self.attach(
-            HeldStream(fields_of(table.schema), table.to_batches(), already_in_memory, self._scratch.path)
-        )
+        return self.attach(self._held(fields_of(table.schema), table.to_batches(), already_in_memory))
 
     def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int | None) -> View:
+        from tailrace.engines.local.streams import GeneratedStream
+
         view = View(self._name(), fields, rows, size=rows and rows * len(fields) * _BYTES_A_VALUE)
         self._streams[view] = GeneratedStream(fields, batches)
         return view
 
     def store(self, query: Query) -> View:
         if self._is_copy_of_stream(query):
-            return self._hold(query.fields, self.batches(query))
-        self._tables.add(name := self._name())
-        with self._cursor(query) as cursor:
-            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query)}").fetchall()
-        return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
+            return self.attach(self._held(query.fields, self.batches(query)))
+        return self._create(query)
 
     def transform(self, query: Query, task: Task, fields: Fields, notes: NoteTaker, *, numbered: bool) -> View:
+        import pyarrow as pa
+
         def results() -> Iterator[pa.RecordBatch]:
             rows = 0
             for item in task(self.batches(query)):
@@ -109,9 +124,11 @@ class LocalSession(Session):
                 else:
                     notes(item)
 
-        return self._hold(fields, results())
+        return self.attach(self._held(fields, results()))
 
     def batches(self, query: Query) -> Iterator[pa.RecordBatch]:
+        from tailrace.plan.arrow import arrow_schema, conform
+
         schema = arrow_schema(query.fields)
         with closing(self._results(query)) as results:
             for batch in results:
@@ -126,7 +143,7 @@ class LocalSession(Session):
         elif wanted == 1:
             parts = output.write_part(0, self.batches(query))
         else:
-            held = HeldStream(query.fields, self.batches(query), self._allowance, self._scratch.path)
+            held = self._held(query.fields, self.batches(query))
             parts = [
                 part for index, share in enumerate(held.shares(wanted)) for part in output.write_part(index, share)
             ]
@@ -139,16 +156,18 @@ class LocalSession(Session):
             self._tables.remove(view.name)
 
     def detach(self, stored: View) -> object:
+        from tailrace.engines.local.streams import HeldStream
+
         if isinstance(self._streams.get(stored), HeldStream):
             return self._streams[stored]
         batches = self.batches(Query(f"FROM {stored.name}", stored.fields, (), row_wise=True))
-        held = HeldStream(stored.fields, batches, self._allowance, self._context.settings.scratch)
+        held = self._held(stored.fields, batches)
         self.release(stored)
         return held
 
     def attach(self, handle: object) -> View:
-        held = cast(HeldStream, handle)
-        view = View(self._name(), fields_of(held.schema), held.rows, size=held.size)
+        held = cast("HeldStream", handle)
+        view = View(self._name(), held.fields, held.rows, size=held.size)
         self._streams[view] = held
         return view
 
@@ -165,7 +184,7 @@ class LocalSession(Session):
             self.interrupt()
             self._database.close()
         else:
-            give_back(self._database, self._tables)
+            clear_database(self._database, self._tables)
         self._streams.clear()
         self._scratch.close()
 
@@ -180,8 +199,18 @@ class LocalSession(Session):
             return query.sql
         return f"WITH {scans},{query.sql[4:]}" if query.sql.startswith("WITH") else f"WITH {scans} {query.sql}"
 
-    def _hold(self, fields: Fields, batches: Iterable[pa.RecordBatch]) -> View:
-        return self.attach(HeldStream(fields, batches, self._allowance, self._context.settings.scratch))
+    def _create(self, query: Query, *parameters: str) -> View:
+        self._tables.add(name := self._name())
+        with self._cursor(query) as cursor:
+            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query)}", parameters).fetchall()
+        return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
+
+    def _held(
+        self, fields: Fields, batches: Iterable[pa.RecordBatch], allowance: Allowance | None = None
+    ) -> HeldStream:
+        from tailrace.engines.local.streams import HeldStream
+
+        return HeldStream(fields, batches, allowance or self._allowance, self._context.settings.scratch)
 
     def _copy(self, query: Query, statement: str, path: str) -> int:
         with self._cursor(query) as cursor:
@@ -194,6 +223,8 @@ class LocalSession(Session):
         return int(rows)
 
     def _results(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+        import pyarrow as pa
+
         if self._is_copy_of_stream(query):
             yield from (batch.select(query.copied) for batch in self._streams[query.views[0]].batches())
         else:
@@ -214,7 +245,7 @@ class LocalSession(Session):
         """A connection of its own for each query, since one may stream into another."""
         cursor = self._database.cursor()
         self._cursors.add(cursor)
-        feeds = {view: Feed(self._streams[view]) for view in query.views if view in self._streams}
+        feeds = {view: self._streams[view].feed() for view in query.views if view in self._streams}
         try:
             cursor.execute(
                 f"SET SESSION preserve_insertion_order = {query.row_wise or query.ordered}; "
@@ -225,7 +256,7 @@ class LocalSession(Session):
                 register(cursor, view.name, feed, rows if len(query.views) > 1 else None)
             with self._reporting_progress(cursor, knowable=not feeds):
                 yield cursor
-        except (duckdb.Error, OSError, pa.ArrowInvalid) as error:
+        except engine_errors() as error:
             if cause := next((feed.error for feed in feeds.values() if feed.error), None):
                 raise cause from cause.__cause__
             raise translate(error, self._stage, self._native_paths) from error

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import tempfile
-import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -13,6 +12,7 @@ from contextvars import copy_context
 
 import pyarrow as pa
 
+from tailrace.engines.local.allowance import Allowance
 from tailrace.engines.sql.names import column_names
 from tailrace.plan.arrow import arrow_schema, conform
 from tailrace.plan.types import Fields
@@ -25,7 +25,10 @@ class Stream(ABC):
     """Batches that can be read again from the start."""
 
     def __init__(self, fields: Fields) -> None:
-        self.schema = arrow_schema(fields)
+        self.fields, self.schema = fields, arrow_schema(fields)
+
+    def feed(self) -> Feed:
+        return Feed(self)
 
     @abstractmethod
     def batches(self) -> Generator[pa.RecordBatch, None, None]: ...
@@ -74,24 +77,6 @@ class Feed:
             raise
         finally:
             context.run(batches.close)
-
-
-class Allowance:
-    """Bytes of memory that held streams share."""
-
-    def __init__(self, size: int) -> None:
-        self._left = size
-        self._lock = threading.RLock()
-
-    def take(self, size: int) -> bool:
-        with self._lock:
-            enough = size <= self._left
-            self._left -= size * enough
-            return enough
-
-    def give_back(self, size: int) -> None:
-        with self._lock:
-            self._left += size
 
 
 class HeldStream(Stream):

@@ -1,13 +1,17 @@
 """Regexes in Python's syntax, translated for RE2 (DuckDB) and Java (Spark), or refused."""
 
 from tailrace.plan.regex.characters import Characters
-from tailrace.plan.regex.syntax import Anchor, parse, walk
+from tailrace.plan.regex.syntax import Anchor, first_characters, parse, walk
 
-__all__ = ["group_count", "only_within_pieces"]
+__all__ = ["group_count", "may_start_with", "only_within_pieces"]
 
 
 def group_count(regex: str) -> int:
     return parse(regex).groups
+
+
+def may_start_with(regex: str, character: str) -> bool:
+    return any(each.may_hold(character) for each in first_characters(parse(regex).root))
 
 
 def only_within_pieces(regex: str, separators: str) -> bool:

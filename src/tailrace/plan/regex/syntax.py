@@ -106,6 +106,20 @@ def can_be_empty(node: Node) -> bool:
     return isinstance(node, Anchor)
 
 
+def first_characters(node: Node) -> Iterator[Characters]:
+    """The sets from which the first character of a match comes."""
+    match node:
+        case Characters():
+            yield node
+        case Series(items) | Choice(items):
+            for item in items:
+                yield from first_characters(item)
+                if isinstance(node, Series) and not can_be_empty(item):
+                    return
+        case Group(item) | Repeat(item):
+            yield from first_characters(item)
+
+
 def certain_groups(node: Node) -> set[int]:
     """The groups that take part in every match."""
     match node:

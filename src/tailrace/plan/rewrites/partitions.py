@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tailrace.plan.expressions import Call, Column, Expression, columns_in
 from tailrace.plan.functions import can_fail
-from tailrace.plan.nodes import Filter, Node, Project, Scan, count_uses, walk, with_inputs
+from tailrace.plan.nodes import Filter, Node, Project, Scan, count_uses, rebuild, walk
 
 
 def skip_partitions(roots: Sequence[Node], settled: Callable[[Node], bool]) -> list[Node]:
@@ -20,14 +20,12 @@ def skip_partitions(roots: Sequence[Node], settled: Callable[[Node], bool]) -> l
         if isinstance(node, Filter | Project) and uses[node.input] == 1 and not settled(node.input):
             conditions[node.input] = _conditions_below(node, conditions[node])
 
-    changed: dict[Node, Node] = {}
+    narrowed: dict[Node, Node] = {}
     for node in nodes:
         if isinstance(node, Scan) and (partition := set(node.source.partition_fields)):
             usable = (condition for condition in conditions[node] if columns_in(condition) <= partition)
-            changed[node] = replace(node, keep=(*node.keep, *usable))
-        else:
-            changed[node] = with_inputs(node, (changed.get(each, each) for each in node.inputs))
-    return [changed.get(root, root) for root in roots]
+            narrowed[node] = replace(node, keep=(*node.keep, *usable))
+    return rebuild(*roots, change=lambda node: narrowed.get(node, node), stop=settled)
 
 
 def _conditions_below(node: Filter | Project, above: list[Expression]) -> list[Expression]:

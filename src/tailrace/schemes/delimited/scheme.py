@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 AUTO = "auto"
 TIMES = (t.DATE, t.TIMESTAMP, t.INSTANT)
 
+_BYTE_ORDER_MARK = "\ufeff"
+
 
 class Delimited(TextScheme):
     """Rows of cells between separators. What is declared is obeyed, and the rest is settled from the first rows.
@@ -89,6 +91,12 @@ class Delimited(TextScheme):
         if kind not in TIMES:
             return None
         return self.date_format.get(name) if isinstance(self.date_format, dict) else self.date_format
+
+    def marks_to_quote(self, *, leading: bool) -> tuple[list[str], list[str]]:
+        """What a value that is written bare may not hold, and may not start with. `leading` is the first field's."""
+        anywhere, first = [self.sep, "\n", "\r"], [self.comment, _BYTE_ORDER_MARK] if leading else []
+        (first if self.bare_quotes else anywhere).append(self.quote)
+        return list(filter(None, anywhere)), list(filter(None, first))
 
     def for_path(self, path: str) -> Scheme:
         tabs = self.sep is None and format_extension(path.rstrip("/")) in (".tsv", ".tab")

@@ -35,7 +35,6 @@ from tailrace.storage.files import File, reading
 from tailrace.storage.scratch import ScratchFolder
 
 _SNIFFED_BYTES = 64 << 10
-_OFFLINE = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 @dataclass(frozen=True)
@@ -129,6 +128,8 @@ def _has_tabs(scheme: Delimited, sample: Block) -> bool:
 def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed:
     import duckdb
 
+    from tailrace.storage.database import borrowed
+
     text = sample.data[: sample.data.find(b"\n", _SNIFFED_BYTES) + 1 or None].decode(errors="replace")
     quote = '"' if scheme.quote == AUTO else scheme.quote or ""
     options = {"quote": quote, "escape": quote, "comment": "", "ignore_errors": True}
@@ -138,7 +139,7 @@ def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed
     if not sep:  # a title with no separator in it would make the sniffer prefer one column
         lines = list(dropwhile(lambda line: not re.search(r"[,;|\t]", line), lines)) or lines
     query = f"SELECT Delimiter, HasHeader FROM sniff_csv(?, {', '.join(f'{name} = ?' for name in options)})"
-    with closing(ScratchFolder(tempfile.gettempdir())) as folder, duckdb.connect(config=dict(_OFFLINE)) as connection:
+    with closing(ScratchFolder(tempfile.gettempdir())) as folder, borrowed() as connection:
         path = os.path.join(folder.path, "sample.csv")
         with open(path, "w", encoding="utf-8") as copy:
             copy.write("\n".join(lines))

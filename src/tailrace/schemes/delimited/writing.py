@@ -19,8 +19,6 @@ from tailrace.schemes.text.writing import concatenate, first_where
 if TYPE_CHECKING:
     from tailrace.schemes.delimited.scheme import Delimited
 
-_BYTE_ORDER_MARK = "\ufeff"
-
 
 def header_line(scheme: Delimited) -> bytes:
     names = list(scheme.fields or ())
@@ -67,14 +65,12 @@ def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> pa.
 
 def _ambiguous(scheme: Delimited, texts: pa.Array, leading: bool) -> pa.Array | None:
     sep = scheme.sep or ""
-    anywhere = [sep, "\n", "\r"]
-    first = [scheme.comment, _BYTE_ORDER_MARK] if leading else []
-    (first if scheme.bare_quotes else anywhere).append(scheme.quote or "")
+    anywhere, first = scheme.marks_to_quote(leading=leading)
     last = [sep[:length] for length in range(1, len(sep))]  # with `::`, a final `:` would move the separator
     tests = [
         (test, text)
         for test, marks in ((pc.match_substring, anywhere), (pc.starts_with, first), (pc.ends_with, last))
-        for text in may_hold(texts, filter(None, marks))
+        for text in may_hold(texts, marks)
     ]
     flags = [test(texts, text) for test, text in tests]
     if scheme.null or (scheme.null == "" and scheme.quote):  # without quotes, empty text and null are one

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Column
 from tailrace.plan.runtime import Runner
@@ -56,7 +54,7 @@ class _Side:
     def run(self, runner: Runner, inputs: Sequence[n.Node]) -> n.Node:
         result, step = self.routine.run(runner, *inputs), self.routine.step
         if isinstance(result, n.Table):
-            return n.Table(step, (), pa.table({name: result.data[origin] for name, origin in self.origins.items()}))
+            return n.Table(step, (), result.data.select(list(self.origins.values())).rename_columns(list(self.origins)))
         columns = {name: Column(result.fields[origin], (), origin) for name, origin in self.origins.items()}
         return n.Project(step, (result,), columns)
 
@@ -73,4 +71,4 @@ class _Aligned:
         if not (isinstance(left, n.Table) and isinstance(right, n.Table)):
             return n.with_inputs(self.join, (left, right))
         columns = left.data.columns + right.data.columns
-        return n.Table(self.join.step, (), pa.table(columns, names=list(self.join.fields)))
+        return n.Table(self.join.step, (), left.data.from_arrays(columns, list(self.join.fields)))

@@ -10,13 +10,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import columns_in
 from tailrace.plan.functions import can_fail
 from tailrace.plan.runtime import Runner
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _HELD_SHARE = 0.1  # of the memory; past it, the source is read again
 
@@ -36,13 +38,12 @@ def hold_narrowly(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) ->
         if len(streaming) == 1 and read and read < set(scan.fields):
             wide, narrow = _Tee(tuple(name for name in scan.fields if name in read)).routines(scan)
             swaps |= {streaming[0]: wide, **dict.fromkeys(others, narrow)}
+    grafts = {node: (node.input, partial(_reading, node, new)) for node, new in swaps.items()}
+    return n.graft(*roots, grafts=grafts, stop=settled)
 
-    changed: dict[n.Node, n.Node] = {}
-    for node in nodes:
-        changed[node] = n.with_inputs(
-            node, [swaps[node]] if node in swaps else [changed.get(e, e) for e in node.inputs]
-        )
-    return [changed.get(root, root) for root in roots]
+
+def _reading(reader: n.Node, new: n.Node, scan: n.Node) -> n.Node:
+    return n.with_inputs(reader, [new])
 
 
 def _streams_to_routine(node: n.Node, readers: dict[n.Node, list[n.Node]], uses: Counter[n.Node]) -> bool:
@@ -80,6 +81,8 @@ class _Tee:
         return routine(self._wide, list(scan.fields)), routine(self._narrow, self.names)
 
     def _wide(self, runner: Runner, scan: n.Node) -> Iterator[pa.RecordBatch]:
+        import pyarrow as pa
+
         held, room = [], runner.kernel_memory * _HELD_SHARE if self.held is None else -1
         for batch in runner.batches(scan):
             room -= batch.select(self.names).nbytes

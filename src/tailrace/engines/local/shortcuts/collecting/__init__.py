@@ -34,28 +34,19 @@ def gather_groups(roots: Sequence[n.Node], settled: Settled) -> list[n.Node]:
     def is_private(node: n.Node) -> bool:
         return uses[node] == 1 and not settled(node)
 
-    # For each node to replace: the node below it that stays, and how to build on that.
-    builders: dict[n.Node, tuple[n.Node, Callable[[n.Node], n.Node]]] = {}
+    grafts: dict[n.Node, n.Graft] = {}
     taken: set[n.Node] = set()
     for node in reversed(list(n.walk(*roots, stop=settled))):
         if not settled(node) and node not in taken and (work := _match(node, is_private)):
             source = (*work.steps, work.aggregate)[0].input
-            builders[node] = source, work.build
+            grafts[node] = source, work.build
             taken.add(work.aggregate)
             # Other readers share the source, so it will be held. Held by DuckDB, it would be copied in and out.
             if not settled(source) and inline.can_run(source):
                 steps = (*_simple_steps(source.input, is_private), source)
                 if isinstance(steps[0].input, n.Scan):
-                    builders[source] = steps[0].input, partial(inline.as_transform, steps)
-
-    changed: dict[n.Node, n.Node] = {}
-    for node in n.walk(*roots, stop=settled):
-        if node in builders:
-            below, build = builders[node]
-            changed[node] = build(changed[below])
-        else:
-            changed[node] = node if settled(node) else n.with_inputs(node, [changed[each] for each in node.inputs])
-    return [changed[root] for root in roots]
+                    grafts[source] = steps[0].input, partial(inline.as_transform, steps)
+    return n.graft(*roots, grafts=grafts, stop=settled)
 
 
 def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Collecting | None:
@@ -104,7 +95,6 @@ def _stacked(node: n.Node, above: Sequence[n.Node]) -> n.Node:
     return node
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class _LeftToDuckDB(n.Aggregate):
     """An aggregate that this rewrite has declined, and must not match again."""
 
@@ -121,14 +111,12 @@ class _Collecting:
         return _stacked(routine, self.picks)
 
     def run(self, runner: Runner, source: n.Node) -> n.Node:
-        import pyarrow as pa
-
-        from tailrace.plan.arrow import arrow_schema
+        from tailrace.plan.arrow import table_of
 
         step, batches = self.aggregate.step, self._read(runner, source)
         if batches is None:
             return self._plain(_stacked(source, self.steps))
-        table = pa.Table.from_batches(batches, arrow_schema(self.aggregate.input.fields))
+        table = table_of(batches, self.aggregate.input.fields)
         if not table or len(table) < FEWEST_ROWS:
             return self._plain(n.Table(step, (), table))
         from tailrace.engines.local.shortcuts.collecting.groups import Groups

@@ -38,13 +38,10 @@ class Parquet(Scheme):
         self.guessed = False  # whether the fields are the first file's, so that another's extra ones would be lost
 
     def settle(self, files: Callable[[], Sequence[File]]) -> Scheme:
-        from tailrace.plan.arrow import fields_of
-
         if self.fields is not None:
             return self
         first = files()[0]
-        with reading(first.name), first.open() as stream:
-            return self.replace(fields=fields_of(_holdable(_opened(stream).schema_arrow)), guessed=True)
+        return self.replace(fields=_plain_fields(first) or _any_fields(first), guessed=True)
 
     def without(self, names: Collection[str]) -> Scheme:
         return self if self.guessed else self.dropping(names)
@@ -94,6 +91,23 @@ class Parquet(Scheme):
             if not _is_alike(stored.field(field.name).type, field.type):
                 held, kind = (type_of(each.type, field.name) for each in (_holdable(stored).field(field.name), field))
                 raise SourceError(f'the field "{field.name}" is {held} in {file.name}, not {kind}')
+
+
+def _plain_fields(file: File) -> Fields | None:
+    from tailrace.schemes.parquet.footers import footer_of
+    from tailrace.storage.database import borrowed
+
+    with borrowed() as database:
+        footer = footer_of([file], database)
+    known = {name: kind for name, kind in footer.types.items() if kind} if footer else {}
+    return Fields(known) if footer and len(known) == len(footer.types) else None
+
+
+def _any_fields(file: File) -> Fields:
+    from tailrace.plan.arrow import fields_of
+
+    with reading(file.name), file.open() as stream:
+        return fields_of(_holdable(_opened(stream).schema_arrow))
 
 
 def _opened(stream: pa.NativeFile) -> pq.ParquetFile:

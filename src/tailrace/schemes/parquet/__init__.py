@@ -1,0 +1,3 @@
+"""Parquet files."""
+
+from tailrace.schemes.parquet.scheme import Parquet as Parquet

@@ -1,0 +1,144 @@
+"""What DuckDB finds in the footers of local Parquet files. A run that it does alone then never imports PyArrow."""
+
+from __future__ import annotations
+
+import base64
+import glob
+import os
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import duckdb
+
+from tailrace.plan import types as t
+from tailrace.plan.declared import MAX_NESTING
+from tailrace.storage.files import File
+
+_ELEMENTS = """SELECT file_name, name, type, repetition_type, coalesce(num_children, 0), converted_type,
+    coalesce(logical_type, ''), duckdb_type, precision, scale FROM parquet_schema(?)"""
+_ROWS = "SELECT sum(num_rows) FROM parquet_file_metadata(?)"
+_ARROW_SCHEMAS = "SELECT DISTINCT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
+
+# By the stored type and DuckDB's: ours, and how the logical type starts, if there is one.
+_LEAVES: dict[tuple[str, str], tuple[t.Type, str]] = {
+    ("BOOLEAN", "BOOLEAN"): (t.BOOL, "none"),
+    ("INT32", "INTEGER"): (t.INT32, "IntType"),
+    ("INT64", "BIGINT"): (t.INT64, "IntType"),
+    ("FLOAT", "FLOAT"): (t.FLOAT32, "none"),
+    ("DOUBLE", "DOUBLE"): (t.FLOAT64, "none"),
+    ("BYTE_ARRAY", "VARCHAR"): (t.TEXT, "StringType"),
+    ("BYTE_ARRAY", "BLOB"): (t.BYTES, "none"),
+    ("INT32", "DATE"): (t.DATE, "DateType"),
+}
+_MOMENTS = {"TIMESTAMP": t.TIMESTAMP, "TIMESTAMP WITH TIME ZONE": t.INSTANT}
+_ARROW_DURATION = 18
+
+
+class Footer(NamedTuple):
+    types: dict[str, t.Type | None]  # None where DuckDB might not give just the values that PyArrow does
+    rows: int
+
+
+class _Element(NamedTuple):
+    """A node of a file's schema, which lists its tree depth first."""
+
+    name: str
+    stored: str
+    repetition: str
+    children: int
+    converted: str | None
+    logical: str
+    in_duckdb: str
+    precision: int
+    scale: int
+
+
+def patterns_of(files: Sequence[File]) -> list[str] | None:
+    """The files as DuckDB names them, if it can open them all."""
+    if files and all(not file.member and os.path.isabs(file.path) and file.path.isprintable() for file in files):
+        return [glob.escape(file.path) for file in files]
+    return None
+
+
+def footer_of(files: Sequence[File], database: duckdb.DuckDBPyConnection) -> Footer | None:
+    """The fields and rows of files that are local, whole and of one schema."""
+    if not (patterns := patterns_of(files)):
+        return None
+    try:
+        elements, [(rows,)], arrow = (
+            database.execute(query, [patterns]).fetchall() for query in (_ELEMENTS, _ROWS, _ARROW_SCHEMAS)
+        )
+        if any(_holds_duration(base64.b64decode(schema)) for (schema,) in arrow):
+            return None
+    except (duckdb.Error, ValueError, struct.error):
+        return None  # the scheme's reader names the damaged file
+    schemas = [[_Element(*row[1:]) for row in run] for _, run in groupby(elements, lambda row: row[0])]
+    if len(schemas) != len(files) or any(schema[1:] != schemas[0][1:] for schema in schemas):
+        return None
+    root, *below = schemas[0]
+    types = dict(_children(root, iter(below), 0))
+    return Footer(types, int(rows)) if len(types) == root.children else None
+
+
+def _children(parent: _Element, following: Iterator[_Element], depth: int) -> list[tuple[str, t.Type | None]]:
+    found = []
+    for _, element in zip(range(parent.children), following, strict=False):
+        kind = _type_of(element, following, depth)
+        found.append((element.name, None if element.repetition == "REPEATED" else kind))
+    return found
+
+
+def _type_of(element: _Element, following: Iterator[_Element], depth: int) -> t.Type | None:
+    if not element.children:
+        return _leaf_type(element)
+    if depth >= MAX_NESTING:
+        for _ in following:  # too few fields are then found
+            pass
+        return None
+    repeats = element.converted in ("LIST", "MAP") and element.children == 1
+    group = next(following) if repeats else element
+    members = _children(group, following, depth + 1)
+    kinds = [kind for _, kind in members if kind is not None]
+    if len(kinds) < len(members) or len({name.lower() for name, _ in members if name}) < len(members):
+        return None
+    match element.converted, group.name, kinds:
+        case "LIST", "list", [item] if repeats:
+            return t.List(item)
+        case "MAP", "key_value", [t.Primitive() as key, value] if repeats:
+            return t.Map(key, value)
+        case None, _, _ if not element.logical:
+            return t.Record(t.Fields(zip(dict(members), kinds, strict=True)))
+    return None
+
+
+def _leaf_type(leaf: _Element) -> t.Type | None:
+    if leaf.logical.startswith("TimestampType"):
+        return _MOMENTS.get(leaf.in_duckdb) if "MICROS=MicroSeconds" in leaf.logical else None
+    if leaf.converted == "DECIMAL" and leaf.in_duckdb == f"DECIMAL({leaf.precision},{leaf.scale})":
+        return t.Decimal(leaf.precision, leaf.scale)
+    kind, logical = _LEAVES.get((leaf.stored, leaf.in_duckdb), (None, ""))
+    return kind if leaf.converted not in ("ENUM", "BSON") and (leaf.logical or logical).startswith(logical) else None
+
+
+def _holds_duration(message: bytes) -> bool:
+    """Parquet stores one as a bare integer. Only the schema that Arrow adds, a FlatBuffer, tells them apart."""
+
+    def number(at: int, form: str = "<i") -> int:
+        return int(struct.unpack_from(form, message, at)[0])
+
+    def slot(table: int, index: int) -> int:
+        return table + number(table - number(table) + 4 + 2 * index, "<H")
+
+    def target(at: int) -> int:
+        return at + number(at)
+
+    def among(fields: int, depth: int) -> bool:
+        tables = (target(fields + 4 + 4 * index) for index in range(number(fields)))
+        return depth > 2 * MAX_NESTING or any(
+            number(slot(field, 2), "B") == _ARROW_DURATION or among(target(slot(field, 5)), depth + 1)
+            for field in tables
+        )
+
+    return among(target(slot(target(slot(target(8), 2)), 1)), 0)
