@@ -1,7 +1,6 @@
 """Takes rows of text in any order, and sorts rows within groups."""
 
 from collections.abc import Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load32, prefetch
-from tailrace.kernels.threads import map_ahead
 
 Int64s = NDArray[np.int64]
 
@@ -18,7 +16,8 @@ _AHEAD = 8  # rows whose cache misses overlap
 _LINE = 64  # of the cache
 _SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
 _LONG = 255  # in place of a one-byte length: four bytes before the value hold it
-_ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of Arrow's buffers by their distance from this one
+_SLAB_BYTES = 64 << 20
+_ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of buffers by their distance from this one
 _ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 
 
@@ -28,30 +27,32 @@ class PackedTexts:
     A row is a byte for each value's length, and then the values. Nulls are the caller's business.
     """
 
-    def __init__(self, columns: Sequence[Sequence[pa.Array]], threads: int) -> None:
-        chunks = list(zip(*columns, strict=True))
-        tables = [np.array([_describe(array) for array in chunk], np.int64) for chunk in chunks]
-        first_rows = [0, *accumulate(len(chunk[0]) for chunk in chunks)]
-        contents = [int((table[:, 2] - table[:, 3]).sum()) for table in tables]
-        sizes = (
-            size + 4 * size // _LONG + len(c) * len(c[0]) + _SHORT for size, c in zip(contents, chunks, strict=True)
-        )
-        regions = [0, *accumulate(sizes)]
-        self._width, self._bytes = len(columns), np.empty(regions[-1], np.uint8)
-        self._starts = np.full(first_rows[-1] + 1, regions[-1])
+    def __init__(self) -> None:
+        self._slabs = [np.empty(0, np.uint8)]
+        self._used = self._width = 0
+        self._bounds: list[Int64s] = []
 
-        def pack(index: int) -> None:
-            starts = self._starts[first_rows[index] : first_rows[index + 1]]
-            _pack(_ORIGIN, tables[index], self._bytes, regions[index], starts)
+    def add(self, columns: Sequence[pa.Array]) -> None:
+        table, rows = np.array([_describe(array) for array in columns], np.int64), len(columns[0])
+        content = int((table[:, 2] - table[:, 3]).sum())
+        size = content + 4 * content // _LONG + len(columns) * rows + _SHORT
+        if self._used + size > len(self._slabs[-1]):
+            self._slabs.append(np.empty(max(size, _SLAB_BYTES), np.uint8))
+            self._used = 0
+        self._bounds.append(np.empty((rows, 2), np.int64))
+        _pack(_ORIGIN, table, self._slabs[-1].ctypes.data - _ORIGIN_ADDRESS + self._used, self._bounds[-1])
+        self._used, self._width = self._used + size, len(columns)
 
-        list(map_ahead(pack, range(len(chunks)), threads))
+    def finish(self) -> None:
+        self._bounds = [np.concatenate(self._bounds)]
 
     def take(self, rows: Int64s) -> list[tuple[pa.Buffer, pa.Buffer]]:
         """Each column's offsets and data."""
-        starts, ends = self._starts.take(rows), self._starts[1:].take(rows)
+        [bounds] = self._bounds
+        starts, ends = bounds.take(rows, axis=0).T.copy()
         near = np.frombuffer(pa.allocate_buffer(int((ends - starts).sum()) + _SHORT), np.uint8)
         sizes, offsets = np.zeros(self._width, np.int64), np.zeros((self._width, len(rows) + 1), np.int32)
-        _gather(self._bytes, starts, ends, near, sizes, offsets)
+        _gather(_ORIGIN, starts, ends, near, sizes, offsets)
         if sizes.max() >= 2**31:
             raise OverflowError("a column's values take more than 2 GiB")
         places = np.cumsum(sizes + _SHORT) - sizes - _SHORT
@@ -78,23 +79,24 @@ def _describe(texts: pa.Array) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _pack(origin: Any, columns: Any, packed: Any, at: int, starts: Any) -> None:
-    for row in range(len(starts)):
-        starts[row] = start_of_row = at
+def _pack(origin: Any, columns: Any, at: int, bounds: Any) -> None:
+    for row in range(len(bounds)):
+        bounds[row, 0] = start_of_row = at
         at += len(columns)
         for column in range(len(columns)):
             start = np.int64(load32(origin, columns[column, 0] + 4 * row))
             length = np.int64(load32(origin, columns[column, 0] + 4 * row + 4)) - start
-            packed[np.uint64(start_of_row + column)] = min(length, _LONG)
+            origin[np.uint64(start_of_row + column)] = min(length, _LONG)
             if length >= _LONG:
                 for place in range(4):
-                    packed[at + place] = length >> (8 * place)
+                    origin[np.uint64(at + place)] = length >> (8 * place)
                 at += 4
             if length <= _SHORT and start + _SHORT <= columns[column, 2]:
-                copy_bytes(packed, at, origin, columns[column, 1] + start, _SHORT)
+                copy_bytes(origin, at, origin, columns[column, 1] + start, _SHORT)
             else:
-                copy_bytes(packed, at, origin, columns[column, 1] + start, length)
+                copy_bytes(origin, at, origin, columns[column, 1] + start, length)
             at += int(length)
+        bounds[row, 1] = at
 
 
 @helper

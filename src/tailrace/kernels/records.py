@@ -33,6 +33,8 @@ MAX_EMPTY = 1 << 20  # values that take no bytes, and whose count no length ther
 LONGEST_NUMBER = 10
 SYNC_SIZE = 16
 
+_SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
+
 
 def copy_bytes(target: Any, at: int, source: Any, start: int, count: int) -> None:
     target[at : at + count] = source[start : start + count]
@@ -226,7 +228,10 @@ def encode(program: Any, first: int, numbers: Any, content: Any, out: Any, ends:
                 start = program[step, BYTE_AT]
                 if number < 0 or number > program[step, BYTE_END] - start or number > len(out) - at:
                     return BAD_LENGTH
-                copy_bytes(out, at, content, start, number)
+                if number <= _SHORT and start + _SHORT <= len(content) and at + _SHORT <= len(out):
+                    copy_bytes(out, at, content, start, _SHORT)
+                else:
+                    copy_bytes(out, at, content, start, number)
                 program[step, BYTE_AT] = start + number
                 at += number
             step = following

@@ -91,3 +91,11 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     """Give a batch the schema's names and types, by position. A cast that would lose data raises."""
     renamed = batch.rename_columns(schema.names)
     return renamed if renamed.schema == schema else renamed.cast(schema)
+
+
+def detached(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A batch to keep for long: a copy, if its columns are slices that would keep more memory alive."""
+    pinned = any(
+        buffer is not None and buffer.parent is not None for each in batch.columns for buffer in each.buffers()
+    )
+    return pa.concat_batches([batch]) if pinned else batch

@@ -87,6 +87,18 @@ def _parsed(pattern: str, text: str = "{0}") -> Callable[[Site], str]:
     return spell
 
 
+def _unless_canonical(site: Site, checked: str, condition: str = "true") -> str:
+    """Most text is just what its value would be written as, which DuckDB finds out far sooner than a regex does."""
+    if site.spark:
+        return checked
+    value = site.share(site.fill("TRY_CAST({0} AS {type})"))
+    return f"CASE WHEN {condition} AND CAST({value} AS VARCHAR) = {site[0]} THEN {value} ELSE {checked} END"
+
+
+def _text_to_integer(site: Site) -> str:
+    return _unless_canonical(site, _parsed("[+-]?[0-9]+")(site))
+
+
 def _text_to_float(site: Site) -> str:
     if site.call.type == t.FLOAT32:
         return site.cast(site.cast(site[0], t.TEXT, t.FLOAT64), t.FLOAT64, t.FLOAT32)
@@ -116,6 +128,8 @@ def _text_to_bool(site: Site) -> str:
 
 def _text_to_time(site: Site) -> str:
     text, kind = _trimmed(site), site.call.type
+    if kind == t.DATE:  # other years than 1 to 9999 are written longer
+        return _unless_canonical(site, _parsed(TIME_TEXTS[kind], text)(site), f"strlen({site[0]}) = 10")
     parsed = f"TRY_CAST({text} AS {site.type_name(kind)})"
     if kind != t.INSTANT:
         return f"CASE WHEN {_matches(site, text, TIME_TEXTS[kind])} THEN {parsed} END"
@@ -271,7 +285,7 @@ ROWS = [
         _TEXT,
         _INTEGER,
         "Digits with an optional sign.",
-        _parsed("[+-]?[0-9]+"),
+        _text_to_integer,
         fails=f"{_OTHER_TEXT}, such as `1.0`, or too large",
     ),
     _row(

@@ -46,8 +46,8 @@ def _upper(site: Site) -> str:
     each = mapped(
         site, f"string_split({site[0]}, '')", lambda c: f"coalesce({capitals}[instr({letters}, {c})], upper({c}))"
     )
-    has_one = f"regexp_matches({site[0]}, '[' || {letters} || ']')"
-    return f"CASE WHEN {has_one} THEN array_to_string({each}, '') ELSE upper({site[0]}) END"
+    plain = f"strlen({site[0]}) = length({site[0]}) OR NOT regexp_matches({site[0]}, '[' || {letters} || ']')"
+    return f"CASE WHEN {plain} THEN upper({site[0]}) ELSE array_to_string({each}, '') END"
 
 
 def _slice(site: Site) -> str:

@@ -64,7 +64,8 @@ def _parse(site: Site) -> str:
         return _from_groups(site, reading)
     text, format, kind = site[0], site.options[0], t.TIMESTAMP
     if "z" in reading.codes:
-        text, format, kind = f"replace({text}, 'Z', '+00')", format.replace("Z", "+00"), t.INSTANT
+        text = f"CASE WHEN contains({text}, 'Z') THEN replace({text}, 'Z', '+00') ELSE {text} END"
+        format, kind = format.replace("Z", "+00"), t.INSTANT
     fits = site.apply("contains_regex", (site[0], t.TEXT), options=(reading.regex,))
     parsed = f"CASE WHEN {fits} THEN try_strptime({text}, {site.constant(_for_duckdb(pieces_of(format)))}) END"
     return site.cast(within_years(site, parsed, kind), kind, site.call.type)

@@ -5,13 +5,13 @@ DuckDB copies collected values several times over, and once more to sort the gro
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from tailrace.engines.local.shortcuts.collecting import inline
+from tailrace.engines.local.shortcuts import inline
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, SortKey
@@ -21,10 +21,13 @@ from tailrace.plan.runtime import Runner
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tailrace.engines.local.shortcuts.collecting.groups import Groups
+
 FEWEST_ROWS = 50_000  # DuckDB is done with fewer before Numba has loaded
 
 _COLLECTS = ("collect", "collect_with_nulls")
-_MEMORY_SHARE = 0.3  # text is held twice over
+_FEWEST_BYTES = 32 << 20
+_MEMORY_SHARE = 0.4
 _BYTES_A_ROW = 64  # besides its values
 
 
@@ -41,11 +44,6 @@ def gather_groups(roots: Sequence[n.Node], settled: Settled) -> list[n.Node]:
             source = (*work.steps, work.aggregate)[0].input
             grafts[node] = source, work.build
             taken.add(work.aggregate)
-            # Other readers share the source, so it will be held. Held by DuckDB, it would be copied in and out.
-            if not settled(source) and inline.can_run(source):
-                steps = (*_simple_steps(source.input, is_private), source)
-                if isinstance(steps[0].input, n.Scan):
-                    grafts[source] = steps[0].input, partial(inline.as_transform, steps)
     return n.graft(*roots, grafts=grafts, stop=settled)
 
 
@@ -61,15 +59,7 @@ def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Collecting | 
             return None
     if type(node) is not n.Aggregate or not _suits(node, order):
         return None
-    return _Collecting(_simple_steps(node.input, is_private), node, order, picks)
-
-
-def _simple_steps(last: n.Node, is_private: Callable[[n.Node], bool]) -> tuple[n.Node, ...]:
-    steps: list[n.Node] = []
-    while is_private(last) and inline.can_run(last):
-        steps.append(last)
-        last = last.input
-    return tuple(reversed(steps))
+    return _Collecting(inline.steps_to(node.input, is_private), node, order, picks)
 
 
 def _copied(node: n.Project) -> dict[str, str] | None:
@@ -113,28 +103,34 @@ class _Collecting:
     def run(self, runner: Runner, source: n.Node) -> n.Node:
         from tailrace.plan.arrow import table_of
 
-        step, batches = self.aggregate.step, self._read(runner, source)
-        if batches is None:
+        step = self.aggregate.step
+        with closing(runner.batches(source)) as incoming:  # type: ignore[type-var]
+            batches = filter(None, (inline.run(self.steps, batch) for batch in incoming))
+            first, rows, size = [], 0, 0
+            for batch in batches:
+                first.append(batch)
+                rows, size = rows + len(batch), size + batch.nbytes
+                if rows >= FEWEST_ROWS or size >= _FEWEST_BYTES:
+                    break
+            else:
+                return self._plain(n.Table(step, (), table_of(first, self.aggregate.input.fields)))
+            groups = self._grouped(runner, chain(first, batches))
+        if groups is None:
             return self._plain(_stacked(source, self.steps))
-        table = table_of(batches, self.aggregate.input.fields)
-        if not table or len(table) < FEWEST_ROWS:
-            return self._plain(n.Table(step, (), table))
-        from tailrace.engines.local.shortcuts.collecting.groups import Groups
-
-        groups = Groups(table, self.aggregate, self.order, runner.threads)
         return n.Generated(step, (), groups.batches, self.aggregate.fields, len(groups), self.order)
 
-    def _read(self, runner: Runner, source: n.Node) -> list[pa.RecordBatch] | None:
-        """The aggregate's input, or None as soon as it proves too large to hold."""
-        batches, room = [], runner.kernel_memory * _MEMORY_SHARE
-        with closing(runner.batches(source)) as incoming:  # type: ignore[type-var]
-            for batch in incoming:
-                if batch := inline.run(self.steps, batch):
-                    batches.append(batch)
-                    room -= batch.get_total_buffer_size() + _BYTES_A_ROW * len(batch)
-                if room < 0:
-                    return None
-        return batches
+    def _grouped(self, runner: Runner, batches: Iterable[pa.RecordBatch]) -> Groups | None:
+        """None as soon as the rows prove too large to hold."""
+        from tailrace.engines.local.shortcuts.collecting.groups import Groups
+
+        groups, size = Groups(self.aggregate, runner.threads), 0
+        for batch in batches:
+            size += batch.get_total_buffer_size() + _BYTES_A_ROW * len(batch)
+            if size > runner.kernel_memory * _MEMORY_SHARE:
+                return None
+            groups.add(batch)
+        groups.finish(self.order, size)
+        return groups
 
     def _plain(self, rows: n.Node) -> n.Node:
         grouped = _LeftToDuckDB(self.aggregate.step, (rows,), self.aggregate.keys, self.aggregate.calls)

@@ -1,4 +1,4 @@
-"""Finds a table's groups and their order from its keys alone, and then makes the result a batch at a time."""
+"""Finds the rows' groups and their order from the keys alone, and then makes the result a batch at a time."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +13,7 @@ from tailrace.engines.local.shortcuts.collecting.lists import Lists
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan import nodes as n
-from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.arrow import arrow_schema, detached
 from tailrace.plan.expressions import SortKey
 from tailrace.schemes.binary.arrays import Array, to_numpy
 
@@ -32,14 +32,24 @@ class _Codes:
 
 
 class Groups:
-    def __init__(self, table: pa.Table, aggregate: n.Aggregate, order: Sequence[SortKey], threads: int) -> None:
-        self._schema, self._threads = arrow_schema(aggregate.fields), threads
-        self._batch_rows = max(1, _BATCH_BYTES * len(table) // max(table.get_total_buffer_size(), 1))
+    def __init__(self, aggregate: n.Aggregate, threads: int) -> None:
+        self._schema, self._threads, self._key_names = arrow_schema(aggregate.fields), threads, aggregate.keys
+        self._lists = {name: Lists(call) for name, call in aggregate.calls.items() if call.arguments}
+        self._key_batches: list[pa.RecordBatch] = []
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        self._key_batches.append(detached(batch.select(self._key_names)))
+        for lists in self._lists.values():
+            lists.add(batch)
+
+    def finish(self, order: Sequence[SortKey], size: int) -> None:
+        """`size` is that of all the batches, in bytes."""
+        keys, self._key_batches = pa.Table.from_batches(self._key_batches), []
+        self._batch_rows = max(1, _BATCH_BYTES * len(keys) // max(size, 1))
         with ThreadPoolExecutor(1, "tailrace-group") as pool:
-            found = pool.submit(self._find, table.select(aggregate.keys), order)
-            self._lists = {
-                name: Lists(table, call, threads) for name, call in aggregate.calls.items() if call.arguments
-            }
+            found = pool.submit(self._find, keys, order)
+            for lists in self._lists.values():
+                lists.finish()
             found.result()
 
     def _find(self, keys: pa.Table, order: Sequence[SortKey]) -> None:

@@ -1,7 +1,6 @@
 """Builds the lists of a `collect`: sorted by its order and then by value, with a null as the smallest value."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from tailrace.errors import EngineError
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.gathering import PackedTexts, prefixes, sort_groups
+from tailrace.plan.arrow import arrow_type
 from tailrace.plan.expressions import AggregateCall, Column
 from tailrace.plan.functions.aggregates import Settings
 from tailrace.schemes.binary.arrays import Array, to_numpy, validity
@@ -19,60 +19,88 @@ _SMALLEST = np.iinfo(np.int64).min
 
 
 class _Store:
-    """A column from which rows can be taken in any order."""
+    """A column from which rows can be taken in any order, once it is finished."""
 
-    def __init__(self, chunks: Sequence[pa.Array], threads: int) -> None:
-        texts: list[Sequence[pa.Array]] = []
-        self._shape = _shape_of(chunks, texts)
-        self._texts = PackedTexts(texts, threads) if texts else None
-        self.present = self._shape.present
+    def __init__(self, kind: pa.DataType) -> None:
+        self.shape, self._texts = _Shape(kind), PackedTexts()
+
+    def add(self, values: pa.Array) -> None:
+        if texts := self.shape.add(values):
+            self._texts.add(texts)
+
+    def finish(self) -> None:
+        self.shape.finish()
+        if self.shape.has_text:
+            self._texts.finish()
 
     def take(self, rows: Array) -> pa.Array:
-        return self._shape.take(rows, iter(self._texts.take(rows) if self._texts else ()))
+        return self.shape.take(rows, iter(self._texts.take(rows) if self.shape.has_text else ()))
 
 
-@dataclass(frozen=True)
 class _Shape:
     """All of a column but its text."""
 
-    kind: pa.DataType
-    present: Array | None
-    members: list["_Shape"]
-    values: pa.Array | None  # of fixed width
+    def __init__(self, kind: pa.DataType) -> None:
+        self._kind = kind
+        self._members = [_Shape(member.type) for member in kind] if pa.types.is_struct(kind) else []
+        self.has_text: bool = kind in _TEXTS or any(member.has_text for member in self._members)
+        self.present: Array | None = None
+        self._rows = 0
+        self._validities: dict[int, Array] = {}  # of the batches that hold a null, by their first row
+        self._values: list[pa.Array] = []  # of fixed width
+
+    def add(self, values: pa.Array) -> list[pa.Array]:
+        """Returns the text and bytes in them."""
+        if values.null_count:
+            self._validities[self._rows] = validity(values)
+        self._rows += len(values)
+        if self._members:
+            inner = zip(self._members, values.flatten(), strict=True)
+            return [texts for member, each in inner for texts in member.add(each)]
+        if not self.has_text:
+            self._values.append(values)
+        return [values] if self.has_text else []
+
+    def finish(self) -> None:
+        for member in self._members:
+            member.finish()
+        self._values = [pa.concat_arrays(self._values)] if self._values else []
+        if self._validities:
+            self.present = np.ones(self._rows, np.bool_)
+            for first, present in self._validities.items():
+                self.present[first : first + len(present)] = present
 
     def take(self, rows: Array, texts: Iterator[tuple[pa.Buffer, pa.Buffer]]) -> pa.Array:
-        if self.values is not None:
-            return self.values.take(as_arrow(rows))
+        if self._values:
+            return self._values[0].take(as_arrow(rows))
         present = None if self.present is None else as_arrow(self.present[rows]).buffers()[1]
-        members = [member.take(rows, texts) for member in self.members]
+        members = [member.take(rows, texts) for member in self._members]
         buffers = [present] if members else [present, *next(texts)]
-        return pa.Array.from_buffers(self.kind, len(rows), buffers, children=members or None)
-
-
-def _shape_of(chunks: Sequence[pa.Array], texts: list[Sequence[pa.Array]]) -> _Shape:
-    """Appends the column's text and bytes to `texts`."""
-    kind = chunks[0].type
-    present = np.concatenate([validity(c) for c in chunks]) if any(c.null_count for c in chunks) else None
-    if kind in _TEXTS:
-        texts.append(chunks)
-        return _Shape(kind, present, [], None)
-    if pa.types.is_struct(kind):
-        members = zip(*(chunk.flatten() for chunk in chunks), strict=True)
-        return _Shape(kind, present, [_shape_of(member, texts) for member in members], None)
-    return _Shape(kind, present, [], pa.concat_arrays(chunks))
+        return pa.Array.from_buffers(self._kind, len(rows), buffers, children=members or None)
 
 
 class Lists:
-    def __init__(self, table: pa.Table, call: AggregateCall, threads: int) -> None:
+    def __init__(self, call: AggregateCall) -> None:
         [settings] = call.options
         assert isinstance(settings, Settings)
-        value, *keys = (table[part.name].chunks for part in call.arguments if isinstance(part, Column))
-        self._value = _Store(value, threads)
-        self._order = [(_Store(key, threads), flag) for key, flag in zip(keys, settings.descending, strict=True)]
-        self._kept = self._value.present if call.function == "collect" else None
-        self._rough = np.concatenate([_rough_order(chunk) for chunk in (keys[0] if keys else value)])
-        if keys and settings.descending[0]:
-            np.invert(self._rough, out=self._rough)
+        self._names = [part.name for part in call.arguments if isinstance(part, Column)]
+        self._stores = self._value, *keys = [_Store(arrow_type(part.type)) for part in call.arguments]
+        self._order = list(zip(keys, settings.descending, strict=True))
+        self._drops_nulls = call.function == "collect"
+        self._rough_parts: list[Array] = []
+
+    def add(self, batch: pa.RecordBatch) -> None:
+        """Copy what is needed of a batch, whose memory can then be used again."""
+        for name, store in zip(self._names, self._stores, strict=True):
+            store.add(batch[name])
+        rough = _rough_order(batch[self._names[1 if self._order else 0]])
+        self._rough_parts.append(~rough if self._order and self._order[0][1] else rough)
+
+    def finish(self) -> None:
+        for store in self._stores:
+            store.finish()
+        self._kept = self._value.shape.present if self._drops_nulls else None
+        self._rough, self._rough_parts = np.concatenate(self._rough_parts), []
 
     def take(self, rows: Array, offsets: Array) -> pa.Array:
         """A list for the rows between each offset and the next."""

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, Literal, parts
 from tailrace.plan.regex.characters import WHITESPACE
-from tailrace.plan.runtime import Task
-from tailrace.plan.steps import Step
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -34,6 +32,15 @@ _FUNCTIONS = {
     **_COMPARISONS,
 }
 _SIMPLE = (t.BOOL, t.TEXT, *t.INTEGERS)  # Arrow compares these as we do
+
+
+def steps_to(last: n.Node, is_private: Callable[[n.Node], bool]) -> tuple[n.Node, ...]:
+    """The run of such steps that ends with a node."""
+    steps: list[n.Node] = []
+    while is_private(last) and can_run(last):
+        steps.append(last)
+        last = last.input
+    return tuple(reversed(steps))
 
 
 def can_run(node: n.Node) -> bool:
@@ -63,13 +70,6 @@ def run(steps: Sequence[n.Node], batch: pa.RecordBatch) -> pa.RecordBatch:
             [kept] = _computed([step.condition], batch)
             batch = batch if kept.true_count == len(batch) else batch.filter(kept)
     return batch
-
-
-def as_transform(steps: Sequence[n.Node], source: n.Node) -> n.Transform:
-    def make_task(step: Step) -> Task:
-        return partial(map, partial(run, steps))
-
-    return n.Transform(steps[-1].step, (source,), partial(make_task), steps[-1].fields)
 
 
 def _computed(roots: Sequence[Expression], batch: pa.RecordBatch) -> list[pa.Array]:
