@@ -3,6 +3,7 @@
     python benchmarks/formats.py [--rows N] [--runs N] [CASE ...]
 
 Reading sums over every column. Writing copies a Parquet file. A case such as `tsv.gz` or `write` picks some.
+bzip2 is so slow that it gets a tenth of the rows.
 """
 
 import argparse
@@ -94,13 +95,13 @@ def by_bzip2(function):
     def run(*paths):
         import bz2
 
-        plain = paths[-1].removesuffix(".bz2") + ".plain"
+        plain = str(Path(paths[-1]).with_name("unpacked.tsv"))
         if len(paths) == 1:
             with bz2.open(paths[0]) as packed, open(plain, "wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
             return function(plain)
-        function(paths[0], plain.removesuffix(".plain"))
-        with open(plain.removesuffix(".plain"), "rb") as unpacked, bz2.open(paths[1], "wb") as packed:
+        function(paths[0], plain)
+        with open(plain, "rb") as unpacked, bz2.open(paths[1], "wb") as packed:
             return shutil.copyfileobj(unpacked, packed)
 
     return run
@@ -110,6 +111,10 @@ def work(tool, verb, answer, *paths):
     function = globals()[f"{tool}_{verb}"]
     result = (by_bzip2(function) if tool != "tailrace" and paths[-1].endswith(".bz2") else function)(*paths)
     Path(answer).write_text(json.dumps(result))
+
+
+def source_of(kind, folder):
+    return folder / ("tenth.parquet" if kind.endswith(".bz2") else "source.parquet")
 
 
 def make_inputs(folder, rows):
@@ -122,10 +127,11 @@ def make_inputs(folder, rows):
     duckdb.sql(f"""COPY (SELECT 'Actor' || hash(i) % 999983 || ', ' || left(md5(i::TEXT), 6) AS actor,
         'The movie number ' || i // 20 AS movie, (hash(i) % 100000)::BIGINT AS n, hash(i, 1) % 10000 / 100 AS score
         FROM range({rows}) t(i)) TO '{source}'""")
+    duckdb.sql(f"COPY (FROM '{source}' LIMIT {rows // 10}) TO '{folder}/tenth.parquet'")
     cells = (f"'v' || left(md5((i + {at})::TEXT), {at % 13}) AS c{at}" for at in range(WIDE))
     duckdb.sql(f"COPY (SELECT {', '.join(cells)} FROM range({rows // 8}) t(i)) TO '{folder}/wide.tsv' (DELIMITER '\t')")
     for kind in KINDS:
-        work("duckdb", "write", folder / "answer", source, str(folder / f"in.{kind}"))
+        work("duckdb", "write", folder / "answer", str(source_of(kind, folder)), str(folder / f"in.{kind}"))
     with open(folder / "in.csv") as lines:
         header = next(lines)
         for number in range(SMALL_FILES):
@@ -138,7 +144,7 @@ def main():
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*")
-    parser.add_argument("--rows", type=int, default=9_000_000)
+    parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     folder, tools = WORK / f"formats-{options.rows}", ("tailrace", "polars", "duckdb")
@@ -151,7 +157,7 @@ def main():
         if options.cases and not {verb, kind, f"{verb}-{kind}"} & set(options.cases):
             continue
         paths = {tool: str(folder / name.format(tool=tool)) for tool in tools}
-        source = [folder / "source.parquet"] if verb == "write" else []
+        source = [source_of(kind, folder)] if verb == "write" else []
         commands = {tool: python(__file__, "--work", tool, verb, folder / tool, *source, paths[tool]) for tool in tools}
         timings = compare(commands, options.runs)
         for tool in tools if verb == "write" else ():

@@ -44,10 +44,10 @@ VALUES = {
 @pytest.fixture
 def taken(monkeypatch):
     """Makes small inputs take the shortcut, in small batches, and lists the times that they did."""
-    made, build = [], groups.Groups
+    made, build = [], groups.Groups.finish
     monkeypatch.setattr(collecting, "FEWEST_ROWS", 0)
     monkeypatch.setattr(groups, "_BATCH_BYTES", 2000)
-    monkeypatch.setattr(groups, "Groups", lambda *arguments: made.append(1) or build(*arguments))
+    monkeypatch.setattr(groups.Groups, "finish", lambda *arguments: made.append(1) or build(*arguments))
     return made
 
 

@@ -1,5 +1,6 @@
 """Random files and tables. TAILRACE_FUZZ sets how many of each."""
 
+import json
 import math
 import os
 import random
@@ -14,7 +15,8 @@ import tailrace as tr
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields, as_type
 from tailrace.schemes.delimited import quoting
-from tailrace.schemes.text import blocks
+from tailrace.schemes.jsonlines import reading as json_reading
+from tailrace.schemes.text import blocks, volume
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.parsing import parse
 from tests.formats.helpers import clean, save, scan, written
@@ -104,7 +106,7 @@ def small_pieces(monkeypatch):
 
     def shrink(chance):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([1, 3, 7, 20, 1000]))
-        monkeypatch.setattr(blocks, "KERNEL_BYTES", chance.choice([(0, 0), (math.inf, math.inf)]))
+        monkeypatch.setattr(volume, "KERNEL_BYTES", chance.choice([(0, 0), (math.inf, math.inf)]))
         monkeypatch.setattr(blocks, "_PEEK_BYTES", chance.choice([1, 2, 100]))
         monkeypatch.setattr(quoting, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
 
@@ -199,7 +201,7 @@ def test_the_kernel_reads_what_numpy_reads(tmp_path, monkeypatch):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([100, 10_000]))
         results = []
         for size in (0, math.inf):
-            monkeypatch.setattr(blocks, "KERNEL_BYTES", (size, size))
+            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
             results.append(repr(scan(save(tmp_path / "file", text), scheme)))
         assert results[0] == results[1], seed
 
@@ -265,3 +267,75 @@ def test_values_are_written_as_cast_writes_them():
     expected = tr.table(table).cast(**dict.fromkeys(fields, str)).to_arrow()
     for name, kind in fields.items():
         assert to_text(table[name].chunk(0), kind).to_pylist() == expected[name].to_pylist()
+
+
+JSON_VALUES = {
+    str: ['"a"', '""', '"é😀 and more than eight bytes"', r'"\"\\\/\b\f\n\r\t"', r'"\u0000\u00e9\u8A9e\ud83d\uDE00"'],
+    int: ["0", "-7", "9223372036854775807", "-9223372036854775808", "12"],
+    float: ["0", "-0.0", "1.5", "1e3", "-2.5E-7", "0.30000000000000004", "123456789012345678901234567890"],
+    bool: ["true", "false"],
+    date: ['"2024-02-29"', '" 2024-1-5"'],
+    "decimal(6,2)": ["1.005", "-3", "1e2"],
+    "float32": ["0.1", "16777217"],
+}
+JSON_FAULTS = [
+    *("-0", "01", "1.", ".5", "1e", "+1", "1.0", "1e999", "9223372036854775808", "NaN", '"NaN"', "tru", "nul", "[1]"),
+    *('{"a":1}', r'"\ud83d"', r'"\ude00\ud83d"', r'"\u12"', r'"\x41"', '"\t"', '"open', '"2023-02-29"', "", "1 1", "7"),
+]
+
+
+def json_line(chance, fields):
+    def value(kind):
+        return chance.choice(JSON_FAULTS if chance.random() < 0.01 else [*JSON_VALUES[kind], "null"])
+
+    pairs = [(name, value(kind)) for name, kind in fields.items() if chance.random() < 0.9]
+    pairs += [(chance.choice(["other", *fields]), value(str))] * (chance.random() < 0.05)
+    if chance.random() < 0.2:
+        chance.shuffle(pairs)
+    gap = chance.choice(["", "", " ", "\t "])
+    members = f"{gap},{gap}".join(f"{json.dumps(key)}{gap}:{gap}{text}" for key, text in pairs)
+    ending = chance.choice(["}"] * 200 + ["", ",}", "} x", "}{}"])
+    return f"{gap}{{{members}{ending}{gap}" + chance.choice(["\n", "\n", "\r\n", "\n\n"])
+
+
+def test_the_json_kernel_reads_as_python_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_reading, "_read_clean", lambda *_: None)
+    by_kernel = []
+
+    def read_flat(*arguments, original=json_reading._read_flat):
+        by_kernel.append(original(*arguments))
+        return by_kernel[-1]
+
+    monkeypatch.setattr(json_reading, "_read_flat", read_flat)
+    for seed in range(ROUNDS * 3):
+        chance = random.Random(seed)
+        fields = dict(zip(["a", "ab", "é", 'q"'], chance.choices(list(JSON_VALUES), k=4), strict=True))
+        path = save(tmp_path / "file", "".join(json_line(chance, fields) for _ in range(chance.randrange(1, 12))))
+        scheme = tr.JsonLines(fields).replace(guessed=chance.random() < 0.3)
+        results = []
+        for size in (0, math.inf):
+            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
+            results.append(repr(scan(path, scheme)))
+        assert results[0] == results[1], seed
+    assert sum(batch is not None for batch in by_kernel) > ROUNDS
+
+
+def test_kernels_write_as_arrow_does(monkeypatch):
+    floats = [0.0, -0.0, 1e-4, 0.1, -2.5, 99.99, 12345.678, 1e13, 0.000123456789, 9e-5, 1e15, 0.1 + 0.2, math.nan]
+    pools = {
+        "n": [0, -1, 10, 999, 2**63 - 1, -(2**63), None],
+        "text": [*PIECES, "", "x" * 40, None],
+    }
+    for seed in range(ROUNDS):
+        chance = random.Random(seed)
+        pools["x"] = [None, round(chance.uniform(-1e4, 1e4), chance.randrange(9)), *floats[: chance.randrange(14)]]
+        columns = {name: chance.choices(pool, k=30) for name, pool in pools.items()}
+        schema = pa.schema({"n": pa.int64(), "text": pa.string(), "x": pa.float64()})
+        batch = pa.record_batch(columns, schema).slice(chance.randrange(12))
+        fields = as_fields({"n": int, "text": str, "x": float})
+        scheme = chance.choice([tr.JsonLines(), tr.Delimited(), tr.Delimited(sep="::", null="NA")]).for_writing(fields)
+        results = []
+        for size in (0, math.inf):
+            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
+            results.append(scheme.lines(batch, fields).to_pylist())
+        assert results[0] == results[1], seed

@@ -36,7 +36,10 @@ def takes_shortcut(pipe):
     return any(stage.kind == "routine" for stage in explain(DUCKDB, [pipe.node]))
 
 
-@pytest.mark.parametrize("regex", [r"[\p{L}\p{M}\p{N}]+", r"\S+", r"#\w+", r"[a-z']{2,3}", r"(?i)k|b-?a", r"[^ a]+"])
+@pytest.mark.parametrize(
+    "regex",
+    [r"[\p{L}\p{M}\p{N}]+", r"\S+", r"#\w+", r"[a-z']{2,3}", r"(?i)k|b-?a", r"[^ a]+", r"B?7*é\w*", r"[A-Z]x+|7"],
+)
 @pytest.mark.parametrize("text", [col("line"), col("line").str.lower()], ids=["as is", "lowered"])
 def test_same_rows_as_the_plain_plan(regex, text):
     words = texts(regex).match_rows(text, regex, into="word").filter(col("word") != "7")

@@ -5,21 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from tailrace.kernels.compiling import helper, kernel
-from tailrace.kernels.memory import copy_bytes
+from tailrace.kernels.memory import SHORT, count_bits, equal_bits, lowest_bit
+from tailrace.kernels.texts import put
 
 Bytes = NDArray[np.uint8]
 Positions = NDArray[np.int32]
 
 _LF, _CR, _MINUS, _POINT, _ZERO = b"\n\r-.0"
-_NO_QUOTE = -1
+NO_QUOTE = -1
 _STRIDE = 64  # bytes compared at once
-_SHORT = 32  # a copy of this fixed length needs no branch, so short cells are copied with what follows them
 _ONE, _TOP = np.uint64(1), np.uint64(63)
 _POWERS_OF_TEN = 10.0 ** np.arange(16)
 _INTEGER_DIGITS, _FLOAT_DIGITS = 18, 15  # that always fit; such a float is one exact division
@@ -42,7 +39,7 @@ def find_cells(data: bytes, sep: bytes, quote: bytes) -> Cells | None:
     """
     # Arrow's allocator reuses memory, and the pages that are not written cost nothing.
     ends, first, starts = (np.frombuffer(pa.allocate_buffer(4 * (len(data) + _STRIDE)), np.int32) for _ in range(3))
-    codes, mark = np.frombuffer(data, np.uint8), quote[0] if quote and quote in data else _NO_QUOTE
+    codes, mark = np.frombuffer(data, np.uint8), quote[0] if quote and quote in data else NO_QUOTE
     tail = np.frombuffer(data[len(data) - len(data) % _STRIDE :].ljust(_STRIDE, b"\n"), np.uint8)
     lines = _find(codes, tail, sep[0], mark, _CR in data, ends, first, starts)
     return None if lines < 0 else Cells(codes, mark, ends[: first[lines]], first[: lines + 1], starts[: lines + 1])
@@ -53,7 +50,7 @@ def text_columns(cells: Cells, columns: Sequence[tuple[int, bool]], null: bytes 
     rows = len(cells.first)
     offsets, present = np.empty((len(columns), rows + 1), np.int32), _all_present(len(columns), rows)
     nulls, wanted = np.zeros(len(columns), np.int64), np.array(columns, np.int64).reshape(-1, 2)
-    texts = pa.allocate_buffer(len(cells.codes) + _SHORT, resizable=True)
+    texts = pa.allocate_buffer(len(cells.codes) + SHORT, resizable=True)
     _copy(*cells, wanted, _marker(null), np.frombuffer(texts, np.uint8), offsets, present, nulls)
     sizes = offsets[:, -1].tolist()
     texts.resize(sum(sizes), shrink_to_fit=2 * sum(sizes) < len(cells.codes))
@@ -104,7 +101,7 @@ def _find(
         edges = seps | line_ends | returns | quotes
         line_ends = line_ends & ~(returns << _ONE | after_return) | returns
         after_return = returns >> _TOP
-        if quote != _NO_QUOTE:
+        if quote != NO_QUOTE:
             inside = _running_parity(quotes) ^ (np.uint64(0) - (inside >> _TOP))
             closing = quotes & ~inside
             if quotes & inside & ~(edges << _ONE | after_edge) or (closing << _ONE | after_closing) & ~edges:
@@ -113,12 +110,12 @@ def _find(
             seps, line_ends = seps & ~inside, line_ends & ~inside
         marks = seps | line_ends
         while line_ends:
-            following = base + _lowest_bit(line_ends) + 1
+            following = base + lowest_bit(line_ends) + 1
             if has_returns and following < len(codes) and codes[following - 1] == _CR and codes[following] == _LF:
                 following += 1
             lines += 1
             starts[np.uint64(lines)] = following
-            first[np.uint64(lines)] = cells + _count_bits(marks & (line_ends ^ (line_ends - _ONE)))
+            first[np.uint64(lines)] = cells + count_bits(marks & (line_ends ^ (line_ends - _ONE)))
             line_ends &= line_ends - _ONE
         cells += _note_bits(marks, base, ends, cells)
     return lines
@@ -129,9 +126,9 @@ def _masks(codes: Bytes, tail: Bytes, base: int, sep: int, quote: int, has_retur
     source, start, real = codes, base, ~np.uint64(0)
     if base + _STRIDE > len(codes):
         source, start, real = tail, 0, (_ONE << np.uint64(len(codes) - base)) - _ONE
-    returns = _equal_bits(source, start, _CR) if has_returns else np.uint64(0)
-    quotes = _equal_bits(source, start, quote) if quote != _NO_QUOTE else np.uint64(0)
-    return _equal_bits(source, start, sep), _equal_bits(source, start, _LF) & real, returns, quotes
+    returns = equal_bits(source, start, _CR) if has_returns else np.uint64(0)
+    quotes = equal_bits(source, start, quote) if quote != NO_QUOTE else np.uint64(0)
+    return equal_bits(source, start, sep), equal_bits(source, start, _LF) & real, returns, quotes
 
 
 @helper
@@ -144,10 +141,10 @@ def _running_parity(bits: np.uint64) -> np.uint64:
 @helper
 def _note_bits(bits: np.uint64, base: int, places: Positions, start: int) -> int:
     """Write down where each bit is, in groups whose spare entries are overwritten later: that saves branches."""
-    count = _count_bits(bits)
+    count = count_bits(bits)
     for group in range(start, start + count, 6):
         for index in range(6):
-            places[np.uint64(group + index)] = base + _lowest_bit(bits)
+            places[np.uint64(group + index)] = base + lowest_bit(bits)
             bits &= bits - _ONE
     return int(count)
 
@@ -159,7 +156,7 @@ def _cell(
     """Where a cell's value starts, its length, which is -1 for the null marker, and whether it is in quotes."""
     start = ends[np.uint64(cell - 1)] + 1 if position else line_start
     length = ends[np.uint64(cell)] - start
-    if quote != _NO_QUOTE and codes[np.uint64(start)] == quote:
+    if quote != NO_QUOTE and codes[np.uint64(start)] == quote:
         return start + 1, length - 2, True
     if length != len(null):
         return start, length, False
@@ -195,17 +192,13 @@ def _copy(
             elif quoted and _may_hold(codes, start, length, quote):
                 filled = _undouble(texts, filled, codes, start, length, quote)
             else:
-                if length <= _SHORT and start + _SHORT <= len(codes):
-                    copy_bytes(texts, filled, codes, start, _SHORT)
-                else:
-                    copy_bytes(texts, filled, codes, start, length)
-                filled += length
+                filled = put(texts, filled, codes, start, length, start + SHORT <= len(codes))
             offsets[column, row + 1] = filled - column_start
 
 
 @helper
 def _may_hold(codes: Bytes, start: int, length: int, quote: int) -> bool:
-    return bool(start + _STRIDE > len(codes) or _lowest_bit(_equal_bits(codes, start, quote)) < length)
+    return bool(start + _STRIDE > len(codes) or lowest_bit(equal_bits(codes, start, quote)) < length)
 
 
 @helper
@@ -263,31 +256,3 @@ def _digits(codes: Bytes, position: int, value: int) -> tuple[int, int]:
         value = 10 * value + codes[np.uint64(position)] - _ZERO
         position += 1
     return value, position
-
-
-def _equal_bits_of(_: Any, array: Any, index: Any, code: Any) -> Any:
-    """A bit for each of the 64 bytes at `array[index]`, set where the byte is `code`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, lanes = ir.VectorType(ir.IntType(8), _STRIDE), ir.VectorType(ir.IntType(32), _STRIDE)
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        loaded = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1)
-        one = builder.insert_element(vector(None), builder.trunc(arguments[2], ir.IntType(8)), ir.IntType(32)(0))
-        repeated = builder.shuffle_vector(one, one, lanes(None))
-        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(_STRIDE))
-
-    return types.uint64(array, types.intp, types.int64), generate
-
-
-def _count_bits_of(_: Any, word: Any) -> Any:
-    return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
-
-
-def _lowest_bit_of(_: Any, word: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
-
-    return types.int64(types.uint64), generate
-
-
-_equal_bits, _count_bits, _lowest_bit = map(intrinsic, (_equal_bits_of, _count_bits_of, _lowest_bit_of))

@@ -8,17 +8,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tailrace.kernels.compiling import helper, kernel
-from tailrace.kernels.memory import copy_bytes, load32, prefetch
+from tailrace.kernels.memory import ORIGIN, SHORT, copy_bytes, distance_to, load32, prefetch
+from tailrace.kernels.texts import content_size, describe, put, put_value, value_at
 
 Int64s = NDArray[np.int64]
 
 _AHEAD = 8  # rows whose cache misses overlap
 _LINE = 64  # of the cache
-_SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
 _LONG = 255  # in place of a one-byte length: four bytes before the value hold it
 _SLAB_BYTES = 64 << 20
-_ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of buffers by their distance from this one
-_ORIGIN_ADDRESS = _ORIGIN.ctypes.data
 
 
 class PackedTexts:
@@ -33,14 +31,14 @@ class PackedTexts:
         self._bounds: list[Int64s] = []
 
     def add(self, columns: Sequence[pa.Array]) -> None:
-        table, rows = np.array([_describe(array) for array in columns], np.int64), len(columns[0])
-        content = int((table[:, 2] - table[:, 3]).sum())
-        size = content + 4 * content // _LONG + len(columns) * rows + _SHORT
+        table, rows = describe(columns), len(columns[0])
+        content = content_size(table)
+        size = content + 4 * content // _LONG + len(columns) * rows + SHORT
         if self._used + size > len(self._slabs[-1]):
             self._slabs.append(np.empty(max(size, _SLAB_BYTES), np.uint8))
             self._used = 0
         self._bounds.append(np.empty((rows, 2), np.int64))
-        _pack(_ORIGIN, table, self._slabs[-1].ctypes.data - _ORIGIN_ADDRESS + self._used, self._bounds[-1])
+        _pack(ORIGIN, table, distance_to(pa.py_buffer(self._slabs[-1])) + self._used, self._bounds[-1])
         self._used, self._width = self._used + size, len(columns)
 
     def finish(self) -> None:
@@ -50,13 +48,13 @@ class PackedTexts:
         """Each column's offsets and data."""
         [bounds] = self._bounds
         starts, ends = bounds.take(rows, axis=0).T.copy()
-        near = np.frombuffer(pa.allocate_buffer(int((ends - starts).sum()) + _SHORT), np.uint8)
+        near = np.frombuffer(pa.allocate_buffer(int((ends - starts).sum()) + SHORT), np.uint8)
         sizes, offsets = np.zeros(self._width, np.int64), np.zeros((self._width, len(rows) + 1), np.int32)
-        _gather(_ORIGIN, starts, ends, near, sizes, offsets)
+        _gather(ORIGIN, starts, ends, near, sizes, offsets)
         if sizes.max() >= 2**31:
             raise OverflowError("a column's values take more than 2 GiB")
-        places = np.cumsum(sizes + _SHORT) - sizes - _SHORT
-        data = pa.allocate_buffer(int(sizes.sum()) + _SHORT * self._width)
+        places = np.cumsum(sizes + SHORT) - sizes - SHORT
+        data = pa.allocate_buffer(int(sizes.sum()) + SHORT * self._width)
         _unpack(near, len(rows), places.copy(), np.frombuffer(data, np.uint8))
         return [(pa.py_buffer(own), data.slice(at, size)) for own, at, size in zip(offsets, places, sizes, strict=True)]
 
@@ -72,35 +70,24 @@ def _offsets(texts: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(memoryview(texts.buffers()[1]).toreadonly(), np.int32, len(texts) + 1, 4 * texts.offset)
 
 
-def _describe(texts: pa.Array) -> tuple[int, int, int, int]:
-    """The distances of the offsets and of the data, and where in the data the values end and start."""
-    (_, offsets, data), bounds, origin = texts.buffers(), _offsets(texts), _ORIGIN_ADDRESS
-    return offsets.address + 4 * texts.offset - origin, (data.address if data else 0) - origin, bounds[-1], bounds[0]
-
-
 @kernel
 def _pack(origin: Any, columns: Any, at: int, bounds: Any) -> None:
     for row in range(len(bounds)):
         bounds[row, 0] = start_of_row = at
         at += len(columns)
         for column in range(len(columns)):
-            start = np.int64(load32(origin, columns[column, 0] + 4 * row))
-            length = np.int64(load32(origin, columns[column, 0] + 4 * row + 4)) - start
+            start, length = value_at(origin, columns, column, row)
             origin[np.uint64(start_of_row + column)] = min(length, _LONG)
             if length >= _LONG:
                 for place in range(4):
                     origin[np.uint64(at + place)] = length >> (8 * place)
                 at += 4
-            if length <= _SHORT and start + _SHORT <= columns[column, 2]:
-                copy_bytes(origin, at, origin, columns[column, 1] + start, _SHORT)
-            else:
-                copy_bytes(origin, at, origin, columns[column, 1] + start, length)
-            at += int(length)
+            at = put_value(origin, at, origin, columns, column, start, length)
         bounds[row, 1] = at
 
 
 @helper
-def _value_at(packed: Any, header: int, at: int) -> tuple[int, Any]:
+def _packed_at(packed: Any, header: int, at: int) -> tuple[int, Any]:
     """Where a value's bytes start, and their number."""
     length = np.int64(packed[np.uint64(header)])
     if length < _LONG:
@@ -119,7 +106,7 @@ def _gather(packed: Any, starts: Any, ends: Any, near: Any, sizes: Any, offsets:
         copy_bytes(near, at, packed, starts[row], ends[row] - starts[row])
         start, at = at, at + len(sizes)
         for column in range(len(sizes)):
-            at, length = _value_at(near, start + column, at)
+            at, length = _packed_at(near, start + column, at)
             at += length
             sizes[column] += length
             offsets[column, row + 1] = sizes[column]
@@ -131,14 +118,9 @@ def _unpack(near: Any, rows: int, places: Any, data: Any) -> None:
     for _ in range(rows):
         start, at = at, at + len(places)
         for column in range(len(places)):
-            at, length = _value_at(near, start + column, at)
-            place = places[column]
-            if length <= _SHORT:
-                copy_bytes(data, place, near, at, _SHORT)
-            else:
-                copy_bytes(data, place, near, at, length)
+            at, length = _packed_at(near, start + column, at)
+            places[column] = put(data, places[column], near, at, length, True)
             at += length
-            places[column] = place + length
 
 
 @kernel

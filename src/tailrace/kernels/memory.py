@@ -3,12 +3,22 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
+ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of buffers by their distance from this one
+
+_ORIGIN_ADDRESS = ORIGIN.ctypes.data
 _BYTES = ir.IntType(8).as_pointer()
+
+
+def distance_to(buffer: pa.Buffer | None) -> int:
+    return int(buffer.address if buffer is not None else 0) - _ORIGIN_ADDRESS
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -59,7 +69,35 @@ def _copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, count: An
     return types.void(target, at, source, start, count), generate
 
 
+def _equal_bits(_: Any, array: Any, index: Any, code: Any) -> Any:
+    """A bit for each of the 64 bytes at `array[index]`, set where the byte is `code`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, lanes = ir.VectorType(ir.IntType(8), 64), ir.VectorType(ir.IntType(32), 64)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        loaded = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer()), align=1)
+        one = builder.insert_element(vector(None), builder.trunc(arguments[2], ir.IntType(8)), ir.IntType(32)(0))
+        repeated = builder.shuffle_vector(one, one, lanes(None))
+        return builder.bitcast(builder.icmp_unsigned("==", loaded, repeated), ir.IntType(64))
+
+    return types.uint64(array, types.intp, types.int64), generate
+
+
+def _count_bits(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+def _lowest_bit(_: Any, word: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.uint64), generate
+
+
 load64 = intrinsic(_load64)
 load32 = intrinsic(_load32)
 prefetch = intrinsic(_prefetch)
 copy_bytes = intrinsic(_copy_bytes)
+equal_bits = intrinsic(_equal_bits)
+count_bits = intrinsic(_count_bits)
+lowest_bit = intrinsic(_lowest_bit)

@@ -89,7 +89,8 @@ def _chunks(texts: pa.Array) -> Iterator[tuple[Bytes, Positions]]:
     data.flags.writeable = False  # Arrow's buffers come both ways, and Numba would compile for each
     first = 0
     while first < len(texts):
-        last = max(first + 1, int(np.searchsorted(offsets, int(offsets[first]) + _CHUNK_BYTES, "right")) - 1)
+        limit = np.int32(min(int(offsets[first]) + _CHUNK_BYTES, int(offsets[-1])))  # or NumPy would widen them all
+        last = max(first + 1, int(np.searchsorted(offsets, limit, "right")) - 1)
         yield data[offsets[first] : offsets[last]], offsets[first : last + 1] - offsets[first]
         first = last
 

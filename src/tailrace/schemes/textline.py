@@ -66,16 +66,15 @@ class TextLine(TextScheme):
     def lines(self, batch: pa.RecordBatch, fields: Fields) -> pa.Array:
         import pyarrow.compute as pc
 
-        from tailrace.schemes.text.arrays import may_hold, text_scalar
+        from tailrace.schemes.text.arrays import may_hold
         from tailrace.schemes.text.formatting import to_text
-        from tailrace.schemes.text.writing import concatenate, first_where
+        from tailrace.schemes.text.writing import first_where, lines_of
 
         texts = [to_text(batch[name], kind) for name, kind in self._written(fields).items()]
-        joined = pc.binary_join_element_wise(*texts, text_scalar("\t"), null_handling="replace")
-        if may_hold(joined, "\r\n"):
-            broken = first_where(joined, pc.match_substring_regex(joined, r"[\r\n]"))
-            raise OutputError(f"{broken!r} holds a line break, so it cannot be one line. Write CSV or JSON lines")
-        return concatenate(joined, "\n")
+        for each in (each for each in texts if may_hold(each, "\r\n")):
+            if (broken := first_where(each, pc.match_substring_regex(each, r"[\r\n]"))) is not None:
+                raise OutputError(f"{broken!r} holds a line break, so it cannot be one line. Write CSV or JSON lines")
+        return lines_of(texts, "\t", "")
 
     def _written(self, fields: Fields) -> Fields:
         return fields.pick(self.sink_fields or (list(fields)[-1:] if fields == self.fields else fields))

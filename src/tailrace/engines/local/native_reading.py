@@ -33,7 +33,8 @@ def parquet_scan(
         f"#{places[name]} AS {column}" for name, column in zip(fields, column_names(fields), strict=True)
     )
     # Parquet's statistics leave NaN out, and DuckDB would skip rows by them.
-    scan = f"read_parquet([{paths}], hive_partitioning = false, can_have_nan = true)"
+    has_floats = any(t.holds(kind, *t.FLOATS) for kind in fields.values())
+    scan = f"read_parquet([{paths}], hive_partitioning = false, can_have_nan = {has_floats})"
     return f"SELECT {selected} FROM {scan}", footer.rows
 
 

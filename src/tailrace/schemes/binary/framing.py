@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 MAX_BLOCK = 1 << 30  # stored or decompressed; it keeps Arrow's 32-bit offsets from overflowing
-BATCH_BYTES = 1 << 21  # decoded at once: enough to hide Python's share, and few enough to stay in the cache
+BATCH_BYTES = 1 << 22  # decoded at once: enough to hide Python's share, and few enough to stay in the cache
 
 _READ_AHEAD = 1 << 16
 
@@ -79,7 +79,7 @@ class Cursor:
 
 def batch_bytes(types: int) -> int:
     """Python's share of the work comes for each column of each batch, so wide rows get larger batches."""
-    return min(max(BATCH_BYTES, types << 13), 32 * BATCH_BYTES)
+    return min(max(BATCH_BYTES, types << 13), 16 * BATCH_BYTES)
 
 
 def require_within_limit(size: int) -> None:

@@ -5,16 +5,14 @@ from __future__ import annotations
 from functools import reduce
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
-from tailrace.kernels.arrays import offsets_of
 from tailrace.plan import types as t
 from tailrace.schemes.text.arrays import contents, may_hold, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
-from tailrace.schemes.text.writing import concatenate, first_where
+from tailrace.schemes.text.writing import concatenate, first_where, lines_of
 
 if TYPE_CHECKING:
     from tailrace.schemes.delimited.scheme import Delimited
@@ -39,12 +37,7 @@ def row_lines(scheme: Delimited, batch: pa.RecordBatch, fields: t.Fields) -> pa.
 
 
 def _joined(scheme: Delimited, cells: list[pa.Array]) -> pa.Array:
-    sep, nulls = scheme.sep or "", {"null_handling": "replace", "null_replacement": scheme.null or ""}
-    if len(sep.encode()) > 1:
-        return concatenate(pc.binary_join_element_wise(*cells, text_scalar(sep), **nulls), "\n")
-    lines = pc.binary_join_element_wise(*cells, text_scalar(""), text_scalar(sep), **nulls)
-    np.frombuffer(lines.buffers()[2], np.uint8)[offsets_of(lines)[1:] - 1] = ord("\n")  # saves a second join
-    return lines
+    return lines_of(cells, scheme.sep or "", scheme.null or "")
 
 
 def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> pa.Array:

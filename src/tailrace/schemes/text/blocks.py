@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -19,18 +18,17 @@ from tailrace.plan.runtime import BadLine
 from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import Positions, between
 from tailrace.schemes.text.base import UTF8
+from tailrace.schemes.text.volume import is_much, worth_a_kernel
 from tailrace.storage.files import File
 
 BLOCK_BYTES = 2 << 20
 MAX_LINE_BYTES = 256 << 20
 NUMBERED_BYTES = 64 << 20  # to number a later line, a split would have to read too much that is not its own
 
-# A file of this size repays loading Numba, and one of the second size repays a kernel if Numba is already loaded.
-KERNEL_BYTES = 224 << 20, 16 << 20
-
 LF, CR = 10, 13
 NOT_TEXT = 'it is not valid {}; declare the encoding, such as encoding="cp1252" or "utf-16"'
 
+_LARGE_BLOCKS = 4  # times as large, where a kernel leaves Python's share of each block as the main cost
 _PEEK_BYTES = 16 << 10
 _LINE_END = re.compile(rb"\r\n?|\n")
 
@@ -46,22 +44,27 @@ class Block:
     data: bytes  # ends with a line end, which is added if the file lacks its last
     offset: int  # in the decompressed file, or in its UTF-8 form if it has another encoding
     mark: int = 0  # the length of the byte order mark just before it
-    large: bool = False  # whether its file is worth a kernel
+    large: bool = False  # whether it is worth a kernel
 
     def lines(self) -> tuple[Positions, Positions]:
         """Where each line starts, and where its line end does."""
         ends = np.flatnonzero(mark_line_ends(self.data, np.frombuffer(self.data, np.uint8) == LF))
         return next_starts(self.data, ends), ends
 
-    def undecodable(self, starts: Positions, ends: Positions) -> list[int]:
-        """Which of these ranges, which cover the block but for line ends, are not UTF-8."""
+    def is_text(self) -> bool:
         try:
             between(self.data, np.array([0, len(self.data)])).validate(full=True)
         except pa.ArrowInvalid:
-            beyond_ascii = np.flatnonzero(np.frombuffer(self.data, np.uint8) > 127)
-            suspects = np.unique(np.searchsorted(ends, beyond_ascii)).tolist()
-            return [index for index in suspects if not is_utf8(self.data[starts[index] : ends[index]])]
-        return []
+            return False
+        return True
+
+    def undecodable(self, starts: Positions, ends: Positions) -> list[int]:
+        """Which of these ranges, which cover the block but for line ends, are not UTF-8."""
+        if self.is_text():
+            return []
+        beyond_ascii = np.flatnonzero(np.frombuffer(self.data, np.uint8) > 127)
+        suspects = np.unique(np.searchsorted(ends, beyond_ascii)).tolist()
+        return [index for index in suspects if not is_utf8(self.data[starts[index] : ends[index]])]
 
 
 def mark_line_ends(data: bytes, marks: np.ndarray) -> np.ndarray:
@@ -103,14 +106,14 @@ def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, 
         offset = boundary(stream, split.start) if split.start else 0
         if file.splittable and file.size and encoding == UTF8:  # some files, as in /proc, do not know their size
             end = stream.size() if split.end is None else boundary(stream, split.end)
-            pieces = _ranges(stream, offset, end, step, file)
+            pieces = _ranges(stream, offset, end, size or step * (_LARGE_BLOCKS if is_much(file.size) else 1), file)
         else:
             # Another thread decompresses a large file while this one parses it.
             chunks = stack.enter_context(closing(_chunks(stream, step, ahead=not size and file.size > step)))
             pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
         for data in pieces:
             mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
-            large = not size and max(file.size, offset) >= KERNEL_BYTES["numba" in sys.modules]
+            large = not size and worth_a_kernel(len(data), file.size)
             if len(data) > mark:
                 yield Block(data[mark:] + (b"" if data[-1] in (LF, CR) else b"\n"), offset + mark, mark, large)
             offset += len(data)

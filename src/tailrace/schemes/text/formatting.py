@@ -11,11 +11,17 @@ import pyarrow.compute as pc
 from tailrace.errors import OutputError
 from tailrace.plan import types as t
 from tailrace.schemes.text.arrays import may_hold, patched, text_scalar
+from tailrace.schemes.text.volume import worth_a_kernel
 from tailrace.schemes.text.writing import concatenate
 
 
 def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> pa.Array:
     """The text of each value, which `parse` reads back exactly. A null stays null."""
+    if kind in (t.INT64, t.FLOAT64) and worth_a_kernel(values.nbytes):
+        from tailrace.kernels.spelling import number_texts
+
+        if (texts := number_texts(values)) is not None:
+            return texts
     try:
         texts = values.cast(pa.string())
     except pa.ArrowInvalid:

@@ -17,7 +17,7 @@ from tailrace.plan.arrow import arrow_schema, detached
 from tailrace.plan.expressions import SortKey
 from tailrace.schemes.binary.arrays import Array, to_numpy
 
-_BATCH_BYTES = 3 << 20  # so that a sink finds a batch still in the cache
+_BATCH_BYTES = 6 << 20  # enough to hide Python's share of each
 
 
 @dataclass(frozen=True)

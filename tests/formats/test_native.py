@@ -1,0 +1,120 @@
+"""Where DuckDB reads or writes a file itself, the result is the scheme's own."""
+
+import random
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import tailrace as tr
+from tailrace.engines.local import native_reading, session
+from tailrace.schemes.parquet import scheme as parquet
+from tailrace.storage.listing import list_files
+
+MOMENT = datetime(2024, 2, 29, 1, 2, 3)
+PLAIN = [
+    pa.array([True]),
+    pa.array([1], pa.int32()),
+    pa.array([1]),
+    pa.array([0.5], pa.float32()),
+    pa.array([0.5]),
+    pa.array(["é"]),
+    pa.array(["é"], pa.large_string()),
+    pa.array(["é"]).dictionary_encode(),
+    pa.array([b"\xff"]),
+    pa.array([date(2024, 2, 29)]),
+    pa.array([MOMENT]),
+    pa.array([MOMENT.replace(tzinfo=UTC)], pa.timestamp("us", "Asia/Tokyo")),
+    pa.array([Decimal("1.50")], pa.decimal128(5, 2)),
+    pa.array([Decimal("1.50")], pa.decimal128(38, 2)),
+    pa.array([[1, None]]),
+    pa.array([{"a": [{"b": "x"}], "c": 1}]),
+    pa.array([[("k", [1])]], pa.map_(pa.string(), pa.list_(pa.int64()))),
+]
+OTHERS = [
+    pa.array([1], pa.int8()),
+    pa.array([1], pa.uint32()),
+    pa.array([1], pa.uint64()),
+    pa.array([None]),
+    pa.array([b"ab"], pa.binary(2)),
+    pa.array([time(1, 2)]),
+    pa.array([MOMENT], pa.timestamp("ns")),
+    pa.array([MOMENT], pa.timestamp("ms")),
+    pa.array([timedelta(1)]),
+    pa.array([{"a": [timedelta(1)]}]),
+    pa.array([{"a": 1, "A": 2}]),
+    pa.array([[1]], pa.list_(pa.uint8())),
+]
+
+
+@pytest.mark.parametrize("store_schema", [True, False])
+def test_footers_give_the_fields_and_rows_that_pyarrow_does(tmp_path, store_schema):
+    for number, values in enumerate(PLAIN):
+        table = pa.table({"before": [1], "value": values, "after": ["z"]})
+        pq.write_table(table, path := tmp_path / f"{number}.parquet", store_schema=store_schema)
+        [file] = list_files(str(path))
+        assert parquet._plain_fields(file) == parquet._any_fields(file), values.type
+        assert tr.read(path).rows() == table.to_pylist(maps_as_pydicts="strict")
+
+
+@pytest.mark.parametrize("values", OTHERS, ids=lambda values: str(values.type))
+def test_other_types_are_left_to_pyarrow(tmp_path, values):
+    pq.write_table(pa.table({"value": values, "after": ["z"]}), path := tmp_path / "file.parquet")
+    assert parquet._plain_fields(*list_files(str(path))) is None
+
+
+def test_small_texts_are_read_as_the_scheme_reads_them(tmp_path, monkeypatch):
+    pieces = ["a", "é", "'", "\0", " ", "\n", "\n", "\r", "\r\n", "\ufeff", "\x85", "\u2028", "\f"]
+    for seed in range(60):
+        chance = random.Random(seed)
+        for name in "abc":
+            (tmp_path / f"{name}.txt").write_bytes("".join(chance.choices(pieces, k=chance.randrange(7))).encode())
+        results = []
+        for size in (0, 1000):
+            monkeypatch.setattr(native_reading, "SMALL_TEXT_BYTES", size)
+            results.append(tr.read(tmp_path, tr.TextLine("line")).rows())
+        assert results[0] == results[1], seed
+
+
+def test_delimited_files_are_written_as_the_scheme_writes_them(tmp_path, monkeypatch):
+    texts = ["a", "é", '"', ",", "\t", ";", "|", "\n", "\r", "#", " ", "\ufeff", "\\", "\0"]
+    others = {int: [-1, 2**63 - 1], "int32": [7], bool: [True, False], date: [date(1, 1, 1), date(2024, 2, 29)]}
+    for seed in range(60):
+        chance = random.Random(seed)
+        pools = others | {str: ["".join(chance.choices(texts, k=chance.randrange(3))) for _ in range(20)]}
+        fields = {name: chance.choice([str, str, *pools]) for name in "abé"[: chance.randint(1, 3)]}
+        rows = [[chance.choice([None, *pools[kind]]) for kind in fields.values()] for _ in range(chance.randrange(9))]
+        options = {
+            "sep": chance.choice(",\t;|"),
+            "header": chance.random() < 0.5,
+            "quote": chance.choice(["auto", '"']),
+        }
+        pipe = tr.table(list(map(tuple, rows)), fields)
+        flow = tr.Flow("write", pipe.write(path := tmp_path / "out.csv", tr.Delimited(**options)))
+        with monkeypatch.context() as patch:
+            patch.setattr(tr.Delimited, "write", None)
+            flow.run()
+        native = path.read_bytes()
+        with monkeypatch.context() as patch:
+            patch.setattr(session, "native_write", lambda *_: None)
+            flow.run()
+        assert native == path.read_bytes(), seed
+
+
+def test_what_duckdb_does_alone_loads_no_other_library(tmp_path):
+    (tmp_path / "in.txt").write_text("one two\nTwo\n")
+    duckdb.sql("SELECT 'two' AS word").to_parquet(str(tmp_path / "words.parquet"))
+    program = """
+import sys, tailrace as tr
+words = tr.read("in.txt").match_rows(tr.col("line").str.lower(), "[a-z]+", into="word")
+counts = words.group_by("word").agg(n=tr.count()).join(tr.read("words.parquet"), on="word")
+tr.Flow("count", counts.write("out.tsv"), counts.write("out.parquet")).run()
+print({"numpy", "pyarrow", "numba"} & set(sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (done.stdout, (tmp_path / "out.tsv").read_text()) == ("set()\n", "word\tn\ntwo\t2\n")
