@@ -41,19 +41,20 @@ def random_graph(seed, vertices=24):
     pairs = [rng.choices(ids[2:], k=2) for _ in range(rng.randrange(vertices, 3 * vertices))]
     edges = [(a, b, weigh(rng)) if weigh else (a, b) for a, b in pairs]
     theirs = nx.MultiDiGraph() if directed else nx.MultiGraph()
-    theirs.add_nodes_from(ids)
+    listed = ids if seed % 7 < 3 else None
+    theirs.add_nodes_from(listed or ())
     theirs.add_weighted_edges_from((*edge, 1)[:3] for edge in edges)
-    return graph(edges, ids, directed=directed), theirs, rng.sample(ids, 3)
+    return graph(edges, listed, directed=directed), theirs, rng.sample(list(theirs), 3)
 
 
-@pytest.fixture(params=range(int(os.environ.get("TAILRACE_GRAPH_SEEDS", 4))))
+@pytest.fixture(params=range(int(os.environ.get("TAILRACE_GRAPH_SEEDS", 6))))
 def case(request):
     return random_graph(request.param)
 
 
 def agreed(pipe, field):
     rows = rows_by_way("kernel", pipe)
-    assert rows == rows_by_way("duckdb", pipe)
+    assert rows == rows_by_way("duckdb", pipe) == rows_by_way("spread", pipe)
     return {row["id"]: row[field] for row in rows}
 
 

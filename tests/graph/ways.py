@@ -3,15 +3,18 @@
 import pytest
 
 import tailrace as tr
-from tailrace.graph import loading, running
+from tailrace.graph import loading, running, sharded
 
 
 def take_way(name, monkeypatch):
+    """`spread` is the way of a large graph on a cluster, which DuckDB can be made to take too."""
+    monkeypatch.setattr(sharded, "_LINKS_A_SHARD", 16 if name == "spread" else 64)
     monkeypatch.setattr(loading, "SMALL_GRAPH", 0 if name == "kernel" else 10**9)
     monkeypatch.setattr(running, "ROUNDS_ON_A_SMALL_GRAPH", None)
+    monkeypatch.setattr(loading, "_spread_bytes", lambda *_: int(name.startswith("spread")))
     other = (running, "Piped") if name == "kernel" else (loading.Loaded, "_intern")
     monkeypatch.setattr(*other, lambda *_: pytest.fail(f"the graph left the way {name}"))
-    return "spark" if name == "spark" else "local"
+    return "spark" if name.endswith("spark") else "local"
 
 
 def rows_by_way(name, pipe, **settings):

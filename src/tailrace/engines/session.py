@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 NoteTaker = Callable[[Note], None]
 
+BYTES_A_VALUE = 16  # a guess, for sizing plans
+
 
 class Observer:
     """Hears how a run is going, from any thread. This one does nothing with it."""
@@ -56,6 +58,10 @@ class View:
     rows: int | None = None
     cheap: bool = False  # a scan that costs less to repeat than to store
     size: int | None = None  # roughly, in bytes
+
+
+def rough_size(fields: Fields, rows: int) -> int:
+    return rows * len(fields) * BYTES_A_VALUE
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import Expr, Ordering, col, lit, when
 from tailrace.dsl.functions import greatest, least
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.piped import Piped, Workspace, attach, both_ways, ends, size
+from tailrace.graph.piped import Piped, both_ways, ends
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
+from tailrace.graph.workspace import Workspace, attach, size
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from tailrace.graph.interned import Interned
+    from tailrace.graph.sharded import Sharded
     from tailrace.kernels.interning import Int32s
 
 
@@ -41,6 +43,8 @@ class LabelPropagation(_Communities):
     synchronous: bool
 
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        if sharded := graph.sharded(in_order=True):
+            return self._with_shards(sharded)
         graph = graph.numbered()
         work, edges = graph.work, graph.whole_edges().filter(col("src") != col("dst"))
         # The window leaves each vertex's links together, so Spark adds up most votes before it shuffles them.
@@ -60,6 +64,24 @@ class LabelPropagation(_Communities):
         merit = col("weight").cast(float) * 2.0 + when(loyal, 1.0).otherwise(0.0)
         first = (col("label").cast(float) - merit * float(vertices)).min()
         return votes.group_by("vertex").agg(wanted=first.cast(int) % max(vertices, 1), label=col("own").max())
+
+    def _with_shards(self, sharded: Sharded) -> Pipe:
+        import numpy as np
+
+        from tailrace.kernels.communities import heaviest_labels, settle
+        from tailrace.kernels.edges import smallest_alike
+
+        edges = sharded.graph.whole_edges().filter(col("src") != col("dst")).cast(weight=int)
+        votes, start = sharded.links(edges, "both"), np.arange(sharded.size, dtype=np.int32)
+        kernel = partial(heaviest_labels, loyal=not self.synchronous, threads=1)
+
+        def heaviest(labels: Int32s) -> Int32s:
+            return sharded.around(votes, kernel, labels, unlinked=labels)
+
+        labels, settled = settle(start, heaviest, self.rounds, not self.synchronous, sharded.runner.report_round)
+        sharded.graph.work.release(votes)
+        named = labels if self.synchronous else smallest_alike(labels, start)
+        return sharded.naming("community", named).assign(settled=lit(settled))
 
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
         from tailrace.kernels.communities import heaviest_labels, settle

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from tailrace.dsl.expr import col
 from tailrace.dsl.functions import greatest, least
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.piped import Piped, Workspace, attach, size
+from tailrace.graph.piped import Piped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
+from tailrace.graph.workspace import Workspace, attach, size
 from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
@@ -30,7 +31,9 @@ class Components(Algorithm):
         A vertex that neither merges nor is merged into has only smaller neighbours in the next round. So two rounds
         at least halve the vertices that have an edge.
         """
-        graph = graph.with_integer_vertices()
+        if sharded := graph.sharded(in_order=True):
+            return sharded.naming("component", sharded.roots())
+        graph = graph.in_order().with_integer_vertices()
         work, edges = graph.work, _downward(graph.edges)
         merges: list[Pipe] = []
         while not merges or size(edges):
@@ -45,9 +48,12 @@ class Components(Algorithm):
         return graph.result(vertices, "component")
 
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
+        import numpy as np
+
         from tailrace.kernels.traversal import roots
 
-        return graph.result(**graph.held.naming("component", graph.smallest_members(roots(graph.size, graph.edges))))
+        found = roots(graph.edges, np.arange(graph.size, dtype=np.int32))
+        return graph.result(**graph.held.naming("component", graph.smallest_members(found)))
 
 
 def _downward(edges: Pipe) -> Pipe:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl.expr import col, lit
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.piped import Piped, attach, flipped, size
+from tailrace.graph.piped import Piped, flipped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Direction, Shape
+from tailrace.graph.workspace import attach, size
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 
@@ -19,8 +20,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from tailrace.graph.interned import Interned
+    from tailrace.graph.sharded import Sharded
     from tailrace.kernels.interning import Int32s
 
+_OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both"}
 _PIECES_APART = 16  # more kept levels than this are stored as one
 
 
@@ -46,6 +49,9 @@ class Distances(Algorithm):
         return shape.family.naming() + {"distance": t.FLOAT64 if shape.weighted else t.INT64} + path
 
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        if not (graph.shape.weighted or self.path) and (sharded := graph.sharded(in_order=False)):
+            return self._with_shards(sharded, *given)
+        graph = graph.in_order() if self.path else graph
         starts, *targets = (graph.find(pipe.distinct()) for pipe in given)
         if graph.shape.weighted:
             tree = reached = self._lengths(graph, starts)
@@ -60,11 +66,30 @@ class Distances(Algorithm):
             reached = tree.select("vertex", distance=col("hops"))
         shown = reached = attach(reached, targets[0], "vertex", "semi") if targets else reached
         if self.keep_unreached:
-            wanted = (targets[0] if targets else graph.mentions).assign(distance=lit(None, reached.fields["distance"]))
+            unknown = lit(None, reached.fields["distance"])
+            wanted = (targets[0] if targets else graph.mentions).select("vertex", distance=unknown)
             shown = reached.union(wanted).group_by("vertex").agg(distance=col("distance").min())
         if self.path:
             shown = shown.join(_paths(graph, tree, reached.select("vertex")), on="vertex", how="left")
         return graph.result(shown)
+
+    def _with_shards(self, sharded: Sharded, starts: Pipe, targets: Pipe | None = None) -> Pipe:
+        import numpy as np
+
+        from tailrace.kernels.neighbourhoods import is_next_to
+        from tailrace.kernels.traversal import UNREACHED
+
+        graph, found, hops = sharded.graph, np.full(sharded.size, UNREACHED, np.int64), 0
+        found[sharded.find(starts.distinct())[0]] = 0
+        wanted = None if targets is None else graph.find(targets.distinct())
+        backwards = sharded.links(graph.edges, _OPPOSITE[graph.shape.heading(self.direction)])
+        while (last := found == hops).any() and (hops := hops + 1) <= self.limit:
+            graph.work.start_round()
+            found[sharded.around(backwards, is_next_to, last, np.zeros_like(last)) & (found == UNREACHED)] = hops
+        graph.work.release(backwards)
+        shown = sharded.rows(distance=found).assign(distance=col("distance").null_if(UNREACHED))
+        shown = shown if wanted is None else attach(shown, wanted, "vertex", "semi")
+        return graph.result(shown if self.keep_unreached else shown.filter(col("distance").is_not_null()))
 
     def _tree(self, graph: Piped, starts: Pipe, arcs: list[Pipe], limit: float, symmetric: bool) -> Pipe:
         """Search breadth first, for each `vertex`, its `hops` and, if paths are wanted, its `parent`."""
@@ -163,4 +188,5 @@ def _paths(graph: Piped, tree: Pipe, ends: Pipe) -> Pipe:
         moved = attach(walkers.filter(col("hops") > 0), tree, "step", parent="parent")
         walkers = work.keep(moved.select("vertex", step=col("parent"), hops=col("hops") - 1))
         steps.append(walkers)
-    return Pipe.union(*steps).group_by("vertex").agg(path=graph.held.id_of(col("step")).collect(order_by="hops"))
+    path = graph.held.id_of(col("step")).collect(order_by="hops")
+    return graph.with_keys(Pipe.union(*steps), "step").group_by("vertex").agg(path=path)

@@ -16,7 +16,7 @@ from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_f
 from tailrace.graph.weights import LARGEST_TOTAL, whole_scale
 from tailrace.kernels.adjacency import Adjacency, adjacency, in_parallel
 from tailrace.kernels.arrays import as_arrow, as_numpy
-from tailrace.kernels.edges import Edges
+from tailrace.kernels.edges import Edges, narrow, smallest_alike
 from tailrace.kernels.interning import ABSENT, Int32s, Interner
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.nodes import Table
@@ -48,7 +48,7 @@ class InternedFamily:
             return
         code = Interner.find if self._family.listed else Interner.add
         columns = {"dst": code(self._sides[-1], batch["dst"]), "src": code(self._sides[0], batch["src"])}
-        columns |= {name: _narrow(as_numpy(batch[name])) for name in batch.schema.names if name not in columns}
+        columns |= {name: narrow(as_numpy(batch[name])) for name in batch.schema.names if name not in columns}
         inside = (columns["src"] != ABSENT) & (columns["dst"] != ABSENT) if self._family.listed else slice(None)
         for name, values in columns.items():
             self._pieces.setdefault(name, []).append(values[inside])
@@ -123,11 +123,6 @@ class InternedFamily:
         return (codes >= len(self._sides[0])).astype(np.int32)
 
 
-def _narrow(values: NDArray[Any]) -> NDArray[Any]:
-    """Most whole weights fit in half the memory. Joining the pieces widens them again if some do not."""
-    return values.astype(np.int32) if values.dtype == np.int64 and values.max(initial=0) < 2**31 else values.copy()
-
-
 @dataclass(frozen=True)
 class Interned:
     """One graph."""
@@ -183,9 +178,7 @@ class Interned:
 
     def smallest_members(self, groups: Int32s) -> Int32s:
         """For each vertex, the first in order of those in its group. Groups are numbered below `size`."""
-        smallest = np.full(self.size, self.size - 1, np.int32)
-        np.minimum.at(smallest, groups, self.held.ranks)
-        return self.held.in_order[smallest[groups]]
+        return self.held.in_order[smallest_alike(groups, self.held.ranks)]
 
     def result(self, vertices: Int32s | None = None, /, **columns: Any) -> pa.Table:
         """A row for some vertices or for all. A column is an array of NumPy's or of Arrow's."""

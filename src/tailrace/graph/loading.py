@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import InternedFamily
 
 SMALL_GRAPH = 100_000  # rows on which DuckDB is done before Numba would have loaded
+_LARGE_ON_A_CLUSTER = 16 << 20  # bytes of edges, which repay loading Numba on the executors
 _READ_AHEAD_BYTES = 64 << 20  # enough while Numba loads; with more, the readers would crowd out the interning
 
 
@@ -32,6 +33,7 @@ class Loaded:
 
     def __init__(self, runner: Runner, family: Family, edges: Pipe, listed: Pipe | None) -> None:
         self._runner, self._family = runner, family
+        self._spread_bytes = _spread_bytes(runner, runner.size_of(edges.node))
         self._edges, self._listed = _plain_edges(family, edges), listed
         if listed is not None:
             self._listed = listed.select(id=col("id").cast(family.id_type))
@@ -46,7 +48,7 @@ class Loaded:
 
     @cached_property
     def piped(self) -> PipedFamily:
-        return PipedFamily(self._runner, self._family, self._edges, self._listed)
+        return PipedFamily(self._runner, self._family, self._edges, self._listed, self._spread_bytes)
 
     def intern_after_all(self) -> None:
         small, self._small = self._small, None
@@ -98,6 +100,11 @@ class Loaded:
                     if not fits.result():
                         return None
         return started.result() if all(fits.result() for fits, _ in waiting) and started.result().finish() else None
+
+
+def _spread_bytes(runner: Runner, size: int | None) -> int:
+    """Roughly the size of a large graph on a cluster, and 0 for any other."""
+    return size if not runner.kernel_memory and size and size >= _LARGE_ON_A_CLUSTER else 0
 
 
 def _plain_edges(family: Family, edges: Pipe) -> Pipe:

@@ -9,9 +9,10 @@ from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.pipe import Pipe
 from tailrace.errors import RowError
-from tailrace.graph.piped import Piped, attach, both_ways, size
+from tailrace.graph.piped import Piped, both_ways
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
+from tailrace.graph.workspace import attach, size
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 

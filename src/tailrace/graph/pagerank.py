@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.pipe import Pipe
 from tailrace.errors import RowError
-from tailrace.graph.piped import Piped, attach, size
+from tailrace.graph.piped import Piped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
+from tailrace.graph.workspace import attach, size
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from tailrace.graph.interned import Interned
+    from tailrace.graph.sharded import Sharded
+    from tailrace.kernels.traversal import Floats
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class PageRank(Algorithm):
         return shape.family.naming() + {"rank": t.FLOAT64}
 
     def with_pipes(self, graph: Piped, *given: Pipe) -> Pipe:
+        if sharded := graph.sharded(in_order=False):
+            return self._with_shards(sharded, *given)
         graph = graph.with_integer_vertices()
         work, rank = graph.work, col("rank")
         arcs = graph.arcs("out").assign(weight=col("weight").cast(float))
@@ -57,28 +63,52 @@ class PageRank(Algorithm):
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
         import numpy as np
 
-        from tailrace.kernels.arrays import as_numpy
         from tailrace.kernels.edges import totals
         from tailrace.kernels.neighbourhoods import weighted_sums
+
+        turns = graph.edges.real().turns(graph.shape.heading("out"))
+        outflow = np.sum([totals(graph.size, turn.tails, turn.weights) for turn in turns], axis=0)
+        inflow = partial(weighted_sums, graph.arcs("in"), threads=graph.threads)
+        return graph.result(rank=self._ranks(graph, outflow, inflow, *given))
+
+    def _with_shards(self, sharded: Sharded, *given: Pipe) -> Pipe:
+        import numpy as np
+
+        from tailrace.kernels.neighbourhoods import weighted_sums
+
+        graph, sums = sharded.graph, partial(weighted_sums, threads=1)
+        edges, nothing = graph.edges.cast(weight=float), np.zeros(sharded.size)
+        links = sharded.links(edges, graph.shape.heading("out"))
+        outflow = sharded.around(links, sums, nothing + 1, nothing)
+        if graph.shape.directed:
+            graph.work.release(links)
+            links = sharded.links(edges, "in")
+        ranks = self._ranks(sharded, outflow, partial(sharded.around, links, sums, unlinked=nothing), *given)
+        graph.work.release(links)
+        return graph.result(sharded.rows(rank=ranks))
+
+    def _ranks(
+        self, graph: Interned | Sharded, outflow: Floats, inflow: Callable[[Floats], Floats], *given: Pipe
+    ) -> Floats:
+        import numpy as np
+
+        from tailrace.kernels.arrays import as_numpy
+        from tailrace.kernels.edges import totals
 
         home = np.full(graph.size, 1 / graph.size)
         if given:
             vertices, rows = graph.find(*given)
             home = totals(graph.size, vertices, as_numpy(rows["weight"].combine_chunks()))
             home /= _require_positive(home.sum())
-        edges = graph.edges.real()
-        turns = edges.turns(graph.shape.heading("out"))
-        outflow = np.sum([totals(graph.size, turn.tails, turn.weights) for turn in turns], axis=0)
         stuck, divisor = np.flatnonzero(outflow == 0), np.where(outflow == 0, 1.0, outflow)
         rank, change = home, 1.0
         for number in self._rounds():
             if self._has_converged(change):
                 break
             graph.runner.report_round(number)
-            inflow = weighted_sums(graph.arcs("in"), rank / divisor, graph.threads)
-            new = inflow * self.damping + home * self._restarting(rank[stuck].sum())
+            new = inflow(rank / divisor) * self.damping + home * self._restarting(rank[stuck].sum())
             rank, change = new, np.abs(new - rank).sum()
-        return graph.result(rank=rank)
+        return rank
 
     def _rounds(self) -> Iterable[int]:
         return count(1) if self.rounds is None else range(1, self.rounds + 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING
 
 from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import Expr, col, lit, when
@@ -13,63 +13,17 @@ from tailrace.dsl.functions import concat, greatest, record
 from tailrace.dsl.pipe import Pipe
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import whole_scale
+from tailrace.graph.workspace import Workspace, attach, size
 from tailrace.plan import types as t
-from tailrace.plan.nodes import Kept
 from tailrace.plan.runtime import Runner
 
-_SENT_NUMBERS, _SENT_TEXTS = 5_000_000, 1_000_000  # the most vertices to send to every task, in place of a shuffle
+if TYPE_CHECKING:
+    from tailrace.graph.hashing import Hashed
+    from tailrace.graph.sharded import Sharded
+
 _FIRST_SIDE = lit("0")
-
-
-class TooManyRounds(Exception):
-    """A small graph needs so many rounds that a kernel would be quicker."""
-
-
-@dataclass
-class Workspace:
-    """The running engine, in terms of pipes."""
-
-    runner: Runner
-    most_rounds: int | None = None
-    rounds: int = 0
-
-    def keep(self, pipe: Pipe) -> Pipe:
-        return Pipe(self.runner.keep(pipe.node))
-
-    def release(self, *kept: Pipe) -> None:
-        self.runner.release(*(cast(Kept, pipe.node) for pipe in kept))
-
-    def renew(self, old: Pipe, new: Pipe) -> Pipe:
-        """Keep the next state of a loop, and free the last."""
-        kept = self.keep(new)
-        self.release(old)
-        return kept
-
-    def rows(self, pipe: Pipe) -> list[dict[str, Any]]:
-        return cast(list[dict[str, Any]], self.runner.collect(pipe.node).to_pylist())
-
-    def totals(self, pipe: Pipe, **aggregates: Expr) -> list[Any]:
-        return list(self.rows(pipe.agg(**aggregates))[0].values())
-
-    def start_round(self) -> None:
-        self.rounds += 1
-        if self.most_rounds is not None and self.rounds > self.most_rounds:
-            raise TooManyRounds
-        self.runner.report_round(self.rounds)
-
-
-def size(kept: Pipe) -> int:
-    return cast(Kept, kept.node).rows
-
-
-def attach(
-    rows: Pipe, kept: Pipe, at: str, how: Literal["inner", "left", "semi", "anti"] = "inner", **values: str | Expr
-) -> Pipe:
-    """Join kept rows, one a `vertex`, to the field `at`, and take the given values from them."""
-    most = _SENT_NUMBERS if kept.fields["vertex"] in t.INTEGERS else _SENT_TEXTS
-    taken = {name: col(value) if isinstance(value, str) else value for name, value in values.items()}
-    other = kept.select(**{at: col("vertex")}, **taken)
-    return rows.join(other, on=at, how=how, small="right" if size(kept) <= most else None)
+MOST_SHARDED = 8_000_000  # vertices, for each of which a task takes about 60 bytes
+_FEW_SOUGHT = 100_000
 
 
 def flipped(edges: Pipe) -> Pipe:
@@ -86,14 +40,35 @@ def ends(edges: Pipe) -> Pipe:
 
 
 class PipedFamily:
-    """A family's rows, held by the engine. A vertex's key is its id or, in a bipartite graph, its side and then id."""
+    """A family's rows, held by the engine. A vertex's key is its id or, in a bipartite graph, its side and then id.
 
-    def __init__(self, runner: Runner, family: Family, edges: Pipe, listed: Pipe | None) -> None:
-        self._family, self._work = family, Workspace(runner)
+    A vertex is its key or, if `hashed`, a hash of that. `spread_bytes` is the size of a large graph on a cluster.
+    """
+
+    def __init__(self, runner: Runner, family: Family, edges: Pipe, listed: Pipe | None, spread_bytes: int) -> None:
+        self._family, self._work, self.is_spread = family, Workspace(runner), bool(spread_bytes)
         self._listed = None if listed is None else self._work.keep(listed.select(vertex=col("id")).distinct())
         if self._listed is not None:
             edges = attach(attach(edges, self._listed, "src", "semi"), self._listed, "dst", "semi")
-        self.edges = self._work.keep(edges.assign(src=self.key(col("src")), dst=self.key(col("dst"), lit("1"))))
+        may_hash = self.is_spread and family.id_type == t.TEXT and listed is None
+        self.hashed = self._hashed(edges, spread_bytes) if may_hash else None
+        if self.hashed:
+            self.edges, self.most_edges = self.hashed.edges, self.hashed.most_edges
+        else:
+            self.edges = self._work.keep(edges.assign(src=self.key(col("src")), dst=self.key(col("dst"), lit("1"))))
+            self.most_edges = size(self.edges)
+
+    def _hashed(self, edges: Pipe, edge_bytes: int) -> Hashed | None:
+        from tailrace.graph.hashing import Hashed
+
+        hashed = Hashed(self._work, edges, self._family.bipartite, edge_bytes)
+        if hashed.has_clash:
+            hashed.release()
+        return None if hashed.has_clash else hashed
+
+    def keyed(self, names: Pipe) -> Pipe:
+        """Rows of `Hashed.names`, with `key` in place of `id`."""
+        return names.assign(key=self.key(col("id"), (col("vertex") & 1).cast(str))).drop("id")
 
     def key(self, id: Expr, side: Expr = _FIRST_SIDE) -> Expr:
         if not self._family.bipartite:
@@ -118,22 +93,28 @@ class PipedFamily:
 
     @cached_property
     def vertices(self) -> Pipe:
-        return self._work.keep(ends(self.edges).distinct()) if self._listed is None else self._listed
+        if self._listed is not None:
+            return self._listed
+        return self._work.keep(self.keyed(self.hashed.names()) if self.hashed else ends(self.edges).distinct())
 
     @cached_property
     def numbers(self) -> Pipe:
-        """Each key, as `vertex`, with its `number`: its place in order, from 0."""
-        return self._work.keep(self.vertices.with_row_index("number", order_by="vertex"))
+        """Each `vertex` with its `number`: its place in order, from 0."""
+        return self._work.keep(self.vertices.with_row_index("number", order_by=self._key_field))
 
     @cached_property
     def keys(self) -> Pipe:
         """Each number, as `vertex`, with its `key`."""
-        return self._work.keep(self.numbers.select(vertex=col("number"), key=col("vertex")))
+        return self._work.keep(self.numbers.select(vertex=col("number"), key=col(self._key_field)))
+
+    @property
+    def _key_field(self) -> str:
+        return "key" if self.hashed else "vertex"
 
 
 @dataclass(frozen=True)
 class Piped:
-    """One graph. Its vertices are keys or, once numbered, their places in order."""
+    """One graph. Its vertices are the family's or, once numbered, their places in order."""
 
     shape: Shape
     held: PipedFamily
@@ -143,19 +124,33 @@ class Piped:
     def numbered(self) -> Piped:
         return replace(self, is_numbered=True)
 
+    def in_order(self) -> Piped:
+        """With vertices that compare as their keys do."""
+        return self if not self.held.hashed else self.numbered()
+
+    def sharded(self, *, in_order: bool) -> Sharded | None:
+        """The graph for kernels on the executors, if it is large but its vertices are few enough."""
+        held = self.held
+        if not (held.is_spread and 0 < (held.hashed.size if held.hashed else size(held.vertices)) <= MOST_SHARDED):
+            return None
+        from tailrace.graph.sharded import Sharded
+
+        return Sharded(self.with_integer_vertices(), in_order=in_order)
+
     def with_integer_vertices(self) -> Piped:
         """Long loops repay the cost of numbering: integers shuffle and compare far faster than text."""
         return self if self.held.edges.fields["src"] in t.INTEGERS else self.numbered()
 
     @property
     def vertices(self) -> Pipe:
-        """`vertex`, kept."""
+        """`vertex`, and its `key` unless that is the same, kept."""
         return self.held.keys if self.is_numbered else self.held.vertices
 
     @property
     def mentions(self) -> Pipe:
-        """Each key at least once, as `vertex`. For a single pass, this is cheaper than `vertices`."""
-        return self.held.vertices if self.shape.family.listed else ends(self.held.edges)
+        """Each `vertex` at least once, and any `key`. For a single pass, this can be cheaper than `vertices`."""
+        is_at_hand = self.shape.family.listed or self.is_numbered or self.held.hashed is not None
+        return self.vertices if is_at_hand else ends(self.held.edges)
 
     @property
     def edges(self) -> Pipe:
@@ -187,23 +182,44 @@ class Piped:
     def find(self, rows: Pipe) -> Pipe:
         """Keep rows that name vertices, with `vertex` in place of `id`. Each must be in the graph."""
         keyed = self.work.keep(self._keyed(rows))
-        present = attach(self.mentions, keyed, "vertex", "semi").distinct()
+        if self.held.hashed and not self.is_numbered and size(keyed) <= _FEW_SOUGHT:
+            known = self.held.keyed(self.held.hashed.names_among(keyed.select(id=self.held.id_of(col("vertex")))))
+        else:
+            known = self.mentions
+        known = known.select(found=col("vertex"), vertex=col("key" if self._has_keys else "vertex"))
+        present = self.work.keep(attach(known, keyed, "vertex", "semi").distinct())
         absent = keyed.join(present, on="vertex", how="anti").select(id=self.held.id_of(col("vertex")))
         for row in self.work.rows(absent.sort("id").limit(1)):
             raise UnknownVertex(row["id"])
-        return self.work.renew(keyed, self._renumber(keyed, "vertex")) if self.is_numbered else keyed
+        if self._has_keys:
+            found = attach(keyed, present, "vertex", found="found").assign(vertex=col("found")).drop("found")
+            keyed = self.work.renew(keyed, found)
+        self.work.release(present)
+        return keyed
 
     def result(self, rows: Pipe, *naming: str) -> Pipe:
-        """Put ids back: in place of `vertex`, and of the vertices in the fields `naming`."""
+        """Put ids back: in place of `vertex`, whose `key` the rows may have, and of the vertices in `naming`."""
+        if "key" in rows.fields:
+            rows = self.with_keys(rows.assign(vertex=col("key")).drop("key"), *naming)
+        else:
+            rows = self.with_keys(rows, "vertex", *naming)
         values: dict[str, Expr] = {}
         for name in rows.fields:
             if name == "vertex" or name in naming:
                 values |= self.held.naming("id" if name == "vertex" else name, col(name))
             else:
                 values[name] = col(name)
-        for name in ("vertex", *naming) if self.is_numbered else ():
-            rows = attach(rows, self.held.keys, name, key="key").assign(**{name: col("key")}).drop("key")
         return rows.select(**values)
+
+    def with_keys(self, rows: Pipe, *names: str) -> Pipe:
+        """Put keys in place of the vertices in some fields."""
+        for name in names if self._has_keys else ():
+            rows = attach(rows, self.vertices, name, key="key").assign(**{name: col("key")}).drop("key")
+        return rows
+
+    @property
+    def _has_keys(self) -> bool:
+        return self.is_numbered or self.held.hashed is not None
 
     def _keyed(self, rows: Pipe) -> Pipe:
         if "side" not in rows.fields:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.piped import Piped, PipedFamily, TooManyRounds, Workspace
+from tailrace.graph.piped import Piped, PipedFamily
 from tailrace.graph.shape import Shape
+from tailrace.graph.workspace import TooManyRounds, Workspace
 from tailrace.plan.nodes import Node, Table
 from tailrace.plan.runtime import Runner
 from tailrace.plan.steps import Step, within

@@ -50,6 +50,18 @@ class Edges(NamedTuple):
         return Edges((keys >> 32).astype(np.int32), keys.astype(np.int32), totals(len(keys), codes, self.weights))
 
 
+def narrow(values: NDArray[Any]) -> NDArray[Any]:
+    """Most whole weights fit in half the memory. Joining the pieces widens them again if some do not."""
+    return values.astype(np.int32) if values.dtype == np.int64 and values.max(initial=0) < 2**31 else values.copy()
+
+
+def smallest_alike(groups: Int32s, values: Int32s) -> Int32s:
+    """For each vertex, the smallest value in its group. Groups and values are below the number of vertices."""
+    smallest = np.full(len(groups), len(groups) - 1, np.int32)
+    np.minimum.at(smallest, groups, values)
+    return smallest[groups]
+
+
 def totals(size: int, codes: Int32s, weights: NDArray[Any] | None) -> NDArray[Any]:
     """For each code below `size`, how often it occurs or what it weighs: as int64 or float64."""
     if weights is None:

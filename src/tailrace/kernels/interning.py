@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_numpy
+from tailrace.kernels.arrays import as_numpy, offsets_of
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load32, load64, prefetch
 
@@ -110,6 +110,13 @@ class Interner:
             self._slots = larger
 
 
+def hashes(keys: pa.Array, seed: int) -> Int64s:
+    """Of text or bytes that hold no null."""
+    found, data = np.empty(len(keys), np.int64), np.frombuffer(keys.buffers()[2] or b"", np.uint8)
+    _hashes(read_only(data), read_only(offsets_of(keys)), np.uint64(seed), found)
+    return found
+
+
 def read_only(array: NDArray[Any]) -> Any:
     """A view that cannot be written. Arrow's buffers come both ways, and Numba would compile for each."""
     view = array.view()
@@ -152,13 +159,25 @@ def _last_word(data: Bytes, start: Any, size: Any) -> Any:
 
 
 @helper
-def _tag(data: Bytes, start: Any, size: Any) -> Any:
-    state = np.uint64(size) * _ODD
+def _hash(data: Bytes, start: Any, size: Any, state: Any) -> Any:
     at = 0
     while at < size - 8:
         state = _mix(state, load64(data, start + at))
         at += 8
-    return (_mix(state, _last_word(data, start, size)) * _ODD) & ~_LOW
+    return _mix(state, _last_word(data, start, size)) * _ODD
+
+
+@helper
+def _tag(data: Bytes, start: Any, size: Any) -> Any:
+    return _hash(data, start, size, np.uint64(size) * _ODD) & ~_LOW
+
+
+@kernel
+def _hashes(data: Bytes, offsets: Int32s, seed: Any, found: Int64s) -> None:
+    for key in range(len(found)):
+        start = np.int64(offsets[key])
+        size = offsets[key + 1] - start
+        found[key] = _hash(data, start, size, _mix(_mix(seed, _ODD), np.uint64(size)))
 
 
 @helper

@@ -18,6 +18,13 @@ def weighted_sums(graph: Adjacency, values: Floats, threads: int) -> Floats:
     return sums
 
 
+def is_next_to(graph: Adjacency, marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether each vertex has a link to a marked one."""
+    found = np.zeros(len(marked), np.bool_)
+    _find_marked(*graph, marked, found)
+    return found
+
+
 def triangles(size: int, edges: Edges, directed: bool, threads: int) -> tuple[Int64s, Int64s, Int64s]:
     """Each vertex's number of neighbours, of triangles, and of directions in which the sides opposite it run."""
     tails, heads, _ = Edges(edges.tails, edges.heads).between()
@@ -39,6 +46,15 @@ def triangles(size: int, edges: Edges, directed: bool, threads: int) -> tuple[In
 
     counts = np.sum(in_parallel(count, [(thread,) for thread in range(threads)], threads), axis=0)
     return degrees, counts[:, 0], counts[:, 1]
+
+
+@kernel
+def _find_marked(
+    offsets: Int64s, links: Int32s, width: int, marked: NDArray[np.bool_], found: NDArray[np.bool_]
+) -> None:
+    for vertex in range(len(found)):
+        for link in range(offsets[vertex], offsets[vertex + 1], width):
+            found[vertex] |= marked[np.uint32(links[link])]
 
 
 @kernel

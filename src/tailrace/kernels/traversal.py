@@ -64,9 +64,9 @@ def paths(arcs: Edges, found: Int32s, ranks: Int32s, in_order: Int32s, ends: NDA
     return offsets.astype(np.int32), steps
 
 
-def roots(size: int, edges: Edges) -> Int32s:
-    """For each vertex, one vertex that stands for its whole component."""
-    parents = np.arange(size, dtype=np.int32)
+def roots(edges: Edges, before: Int32s) -> Int32s:
+    """For each vertex, the first of its component, once these edges join the components that it had `before`."""
+    parents = before.copy()
     _unite(edges.tails, edges.heads, parents)
     return parents
 

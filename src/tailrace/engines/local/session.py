@@ -18,7 +18,7 @@ from tailrace.engines.local.failures import engine_errors, translate
 from tailrace.engines.local.native_reading import parquet_scan, small_text
 from tailrace.engines.local.native_writing import native_write
 from tailrace.engines.local.shortcuts import SHORTCUTS
-from tailrace.engines.session import Context, NoteTaker, Query, Session, View
+from tailrace.engines.session import BYTES_A_VALUE, Context, NoteTaker, Query, Session, View, rough_size
 from tailrace.engines.sql.dialect import DUCKDB
 from tailrace.engines.sql.names import column_names
 from tailrace.errors import EngineError, OutputError, UsageError
@@ -38,7 +38,6 @@ if TYPE_CHECKING:  # a run that DuckDB does alone is spared the import of PyArro
 
 _FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 16, 8 << 20
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
-_BYTES_A_VALUE = 16
 _PROGRESS_SECONDS = 0.2
 
 
@@ -103,7 +102,7 @@ class LocalSession(Session):
     def generate(self, batches: Callable[[], Iterator[pa.RecordBatch]], fields: Fields, rows: int | None) -> View:
         from tailrace.engines.local.streams import GeneratedStream
 
-        view = View(self._name(), fields, rows, size=rows and rows * len(fields) * _BYTES_A_VALUE)
+        view = View(self._name(), fields, rows, size=rows and rough_size(fields, rows))
         self._streams[view] = GeneratedStream(fields, batches)
         return view
 
@@ -203,7 +202,7 @@ class LocalSession(Session):
         self._tables.add(name := self._name())
         with self._cursor(query) as cursor:
             [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query)}", parameters).fetchall()
-        return View(name, query.fields, rows, size=rows * len(query.fields) * _BYTES_A_VALUE)
+        return View(name, query.fields, rows, size=rough_size(query.fields, rows))
 
     def _held(
         self, fields: Fields, batches: Iterable[pa.RecordBatch], allowance: Allowance | None = None
@@ -252,7 +251,7 @@ class LocalSession(Session):
                 "SET streaming_buffer_size = '32MB'; SET enable_progress_bar_print = false; SET TimeZone = 'UTC'"
             )
             for view, feed in feeds.items():
-                rows = view.rows or (view.size or 0) // (_BYTES_A_VALUE * 2)
+                rows = view.rows or (view.size or 0) // (BYTES_A_VALUE * 2)
                 register(cursor, view.name, feed, rows if len(query.views) > 1 else None)
             with self._reporting_progress(cursor, knowable=not feeds):
                 yield cursor

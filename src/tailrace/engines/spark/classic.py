@@ -104,6 +104,8 @@ class ClassicLink(Link):
         if key == "spark.log.level":
             self._context.setLogLevel(value)
             return True
+        if key.endswith("JavaOptions"):  # Spark adds options of its own
+            return value in str(self._java.conf().get(key, ""))
         return bool(self._java.conf().get(key, None) == value)
 
     def _jars(self) -> list[str]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, cast
 import pyarrow as pa
 
 from tailrace.engines.match_counts import count_matches_by_piece
-from tailrace.engines.session import Context, NoteTaker, Query, Session, View
+from tailrace.engines.session import Context, NoteTaker, Query, Session, View, rough_size
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import translated
 from tailrace.engines.spark.frames import frame_of, from_spark, table_of, view_schema
@@ -99,7 +99,7 @@ class SparkRun(Session):
         with self._running(), ExitStack() as undo:
             held = self._link.hold(self._frame(query).toDF(*view_schema(query.fields).names))
             undo.callback(held.free)
-            view = self._register(View(self._name(), query.fields, held.frame.count()), held.frame, held.free)
+            view = self._register(self._counted(query.fields, held.frame.count()), held.frame, held.free)
             undo.pop_all()
             return view
 
@@ -123,7 +123,7 @@ class SparkRun(Session):
             for note in heard:
                 notes(note)
             frame = held.frame.where(f"{NOTES} IS NULL").drop(NOTES)
-            view = self._register(View(self._name(), fields, total), frame, held.free)
+            view = self._register(self._counted(fields, total), frame, held.free)
             undo.pop_all()
             return view
 
@@ -207,6 +207,9 @@ class SparkRun(Session):
 
     def _name(self) -> str:
         return f"tailrace_view_{next(self._numbers)}"
+
+    def _counted(self, fields: Fields, rows: int) -> View:
+        return View(self._name(), fields, rows, size=rough_size(fields, rows))
 
     def _keep_on_driver(self, table: pa.Table, fields: Fields) -> View:
         view = View(self._name(), fields, table.num_rows, cheap=True, size=table.nbytes)
