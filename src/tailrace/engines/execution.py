@@ -62,7 +62,7 @@ class Execution:
         return self._plan(roots)[0]
 
     def write(self, node: n.Node, output: Output) -> int:
-        with self._planned(node) as rows, self._stages.running(f"write {output.target.path}") as stage:
+        with self._planned(node, sorting=True) as rows, self._stages.running(f"write {output.target.path}") as stage:
             stage.rows = self._session.write(rows.query(self._dialect), output)
             return stage.rows
 
@@ -96,14 +96,14 @@ class Execution:
             self._forget(node)
 
     def batches(self, node: n.Node) -> Iterator[pa.RecordBatch]:
-        with self._planned(node) as rows, self._stages.running(str(node.step)) as stage:
+        with self._planned(node, sorting=True) as rows, self._stages.running(str(node.step)) as stage:
             stage.rows = 0
             for batch in self._session.batches(rows.query(self._dialect)):
                 stage.rows += batch.num_rows
                 yield batch
 
     def collect(self, node: n.Node) -> pa.Table:
-        with self._planned(node) as rows, self._stages.running(str(node.step)) as stage:
+        with self._planned(node, sorting=True) as rows, self._stages.running(str(node.step)) as stage:
             table = self._session.collect(rows.query(self._dialect))
             stage.rows = table.num_rows
             return table
@@ -121,11 +121,14 @@ class Execution:
             self._context.observer.round_started(self._context.name, number)
 
     @contextmanager
-    def _planned(self, node: n.Node) -> Iterator[Relation]:
+    def _planned(self, node: n.Node, *, sorting: bool = False) -> Iterator[Relation]:
         """A node's relation. What is stored on the way to it is freed afterwards, as a loop needs."""
         [root], compiled = self._plan([node])
         try:
-            yield self._relations[root]
+            rows = self._relations[root]
+            if sorting and rows.order and (rows.size or 0) >= CLAUSES[self._dialect.name].stored_before_sorting:
+                rows = self._relations[root] = self._store(rows, root)
+            yield rows
         finally:
             for each in compiled:
                 self._forget(each)

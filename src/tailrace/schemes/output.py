@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -26,6 +27,8 @@ from tailrace.storage.staging import Staging
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_COPIED_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,25 @@ class Output:
         """Stage the only part of a local output with an engine's own writer, which takes a path and counts the rows."""
         name = os.urandom(8).hex()
         return Part(0, name, "", write(f"{self.staging}/{name}"))
+
+    def in_pieces(self) -> Output | None:
+        """A single file as an output whose parts can be joined, if its format allows that."""
+        scheme = None if self.target.extension else self.target.scheme.for_joining()
+        return scheme and replace(self, target=replace(self.target, scheme=scheme))
+
+    def join(self, pieces: Sequence[Part]) -> Part:
+        """Stage one file that has the rows of the parts of `in_pieces`."""
+        system, _ = locate(self.location)
+        with _writing(self.target.path):
+            empty, name = self._write_file(0, "", _Tally(())), os.urandom(8).hex()
+            heading = system.get_file_info(f"{self.staging}/{empty.file}").size
+            with system.open_output_stream(f"{self.staging}/{name}", compression=None) as whole:
+                for piece in [empty, *sorted(pieces, key=lambda piece: piece.index)]:
+                    with system.open_input_stream(f"{self.staging}/{piece.file}", compression=None) as stream:
+                        stream.read(0 if piece is empty else heading)
+                        shutil.copyfileobj(stream, whole, _COPIED_BYTES)
+                    system.delete_file(f"{self.staging}/{piece.file}")
+        return Part(0, name, "", sum(piece.rows for piece in pieces))
 
     def keep(self, parts: Iterable[Part]) -> None:
         """Choose the files to commit. Those of any other attempt are dropped."""

@@ -98,6 +98,10 @@ class Scheme(ABC):
         """Write one whole file, valid also if there is no batch. The caller compresses and closes `stream`."""
         raise PlanError(f"{type(self).__name__} cannot be written")
 
+    def for_joining(self) -> Scheme | None:
+        """A scheme whose files can be put end to end, once all but the first lose what a file without rows holds."""
+        return None
+
     def dropping(self, names: Collection[str]) -> Self:
         """A copy without some fields."""
         return self.replace(fields=Fields(pair for pair in (self.fields or {}).items() if pair[0] not in names))

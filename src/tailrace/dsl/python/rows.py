@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any
 
 import pyarrow as pa
@@ -42,33 +42,32 @@ class MapTask(PythonTask):
         for batch in slices(batches):
             results, failures = self._call_each(batch)
             try:
-                made = self._assemble(batch, results)
+                made = self._assemble(batch, *_without(results, failures))
             except Misfit:
-                failures |= self._misfits(results)
-                results = {row: result for row, result in results.items() if row not in failures}
-                made = self._assemble(batch, results)
+                failures |= self._misfits(*_without(results, failures))
+                made = self._assemble(batch, *_without(results, failures))
             for row in sorted(failures):
                 yield self._failed(as_rows(batch.slice(row, 1))[0], failures[row])
             yield made
 
-    def _call_each(self, batch: pa.RecordBatch) -> tuple[dict[int, Any], dict[int, Exception]]:
-        """Results and exceptions, by row number. With no trap, the first exception ends the calls."""
-        results: dict[int, Any] = {}
+    def _call_each(self, batch: pa.RecordBatch) -> tuple[list[Any], dict[int, Exception]]:
+        """A result for each row called, and the exceptions by row. With no trap, the first exception ends the calls."""
+        results: list[Any] = []
         failures: dict[int, Exception] = {}
         calls = self._calls(batch)
-        while (start := len(results) + len(failures)) < batch.num_rows:
+        while len(results) < batch.num_rows and (self._step.trap or not failures):
             try:
-                for row in range(start, batch.num_rows):
-                    results[row] = next(calls)
+                results.extend(islice(calls, batch.num_rows - len(results)))
+                if len(results) < batch.num_rows:  # the function raised it, and `extend` took it for the end
+                    raise StopIteration
             except Exception as error:
-                failures[len(results) + len(failures)] = error
-                if self._step.trap is None:
-                    break
+                failures[len(results)] = error
+                results.append(None)
         return results, failures
 
-    def _misfits(self, results: dict[int, Any]) -> dict[int, Exception]:
+    def _misfits(self, rows: Sequence[int], results: list[Any]) -> dict[int, Exception]:
         misfits: dict[int, Exception] = {}
-        for row, result in results.items():
+        for row, result in zip(rows, results, strict=True):
             try:
                 self._convert([result])
             except Misfit as misfit:
@@ -82,10 +81,18 @@ class MapTask(PythonTask):
     def _convert(self, results: list[Any]) -> pa.RecordBatch:
         return as_batch(results, self._shape.fields)
 
-    def _assemble(self, batch: pa.RecordBatch, results: dict[int, Any]) -> pa.RecordBatch:
-        made = self._convert(list(results.values()))
+    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.RecordBatch:
+        made = self._convert(results)
         whole = len(results) == batch.num_rows or not self._shape.added
-        return self._shape.combine(batch if whole else batch.take(pa.array(results, pa.int64())), made)
+        return self._shape.combine(batch if whole else batch.take(pa.array(rows, pa.int64())), made)
+
+
+def _without(results: list[Any], failures: Mapping[int, Exception]) -> tuple[Sequence[int], list[Any]]:
+    """The rows that have not failed, and their results."""
+    if not failures:
+        return range(len(results)), results
+    rows = [row for row in range(len(results)) if row not in failures]
+    return rows, [results[row] for row in rows]
 
 
 class FlatMapTask(MapTask):
@@ -104,11 +111,11 @@ class FlatMapTask(MapTask):
     def _convert(self, results: list[Any]) -> pa.RecordBatch:
         return as_batch([each for result in results for each in result], self._shape.fields)
 
-    def _assemble(self, batch: pa.RecordBatch, results: dict[int, Any]) -> pa.RecordBatch:
-        made = self._convert(list(results.values()))
+    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.RecordBatch:
+        made = self._convert(results)
         if not self._shape.added:
             return made
-        origins = pa.array([row for row, result in results.items() for _ in result], pa.int64())
+        origins = pa.array([row for row, result in zip(rows, results, strict=True) for _ in result], pa.int64())
         return self._shape.combine(batch.take(origins), made)
 
 

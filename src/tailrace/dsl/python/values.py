@@ -47,8 +47,12 @@ def as_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
 
 
 def as_rows(batch: pa.RecordBatch | pa.Table) -> list[Row]:
-    columns = map(as_values, batch.columns)
-    return list(map(dict, map(zip, repeat(batch.schema.names), zip(*columns, strict=True))))
+    """Filling copies of one dict, a field at a time, is twice as fast as making each row from pairs."""
+    rows: list[Row] = list(map(dict.copy, repeat(dict.fromkeys(batch.schema.names), batch.num_rows)))
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        for row, value in zip(rows, as_values(column), strict=True):
+            row[name] = value
+    return rows
 
 
 def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.RecordBatch:

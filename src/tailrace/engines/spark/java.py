@@ -23,6 +23,11 @@ from tailrace.settings import Settings
 OLDEST_JAVA = 17
 
 _LEAST_MEGABYTES = 512  # Spark refuses to start with less
+# By default, the JVM spends a fifth of a short run's time on optimising Spark's planner.
+_LATE_COMPILING = (
+    "-XX:Tier3InvocationThreshold=1000 -XX:Tier3CompileThreshold=6000 -XX:Tier4InvocationThreshold=60000 "
+    "-XX:Tier4MinInvocationThreshold=8000 -XX:Tier4CompileThreshold=150000 -XX:Tier4BackEdgeThreshold=200000"
+)
 _NOISE = re.compile(r"WARNING: |Picked up |Setting (default|Spark) log level|To adjust logging level|Warning: Ignoring")
 # What spark-submit reads before there is a context. Other keys stay off its command line, which anyone can list.
 _LAUNCH_KEYS = ("spark.master", "spark.driver.", "spark.jars", "spark.kerberos.", "spark.submit.")
@@ -31,7 +36,7 @@ _LAUNCH_KEYS = ("spark.master", "spark.driver.", "spark.jars", "spark.kerberos."
 def launch(settings: Settings) -> Any:
     """Start the JVM, and return PySpark's gateway to it."""
     with resources.as_file(resources.files(__package__) / "log4j2.properties") as log_settings:
-        flags = f'-Xss16m -XX:-UsePerfData "-Dlog4j2.configurationFile={log_settings}"'
+        flags = f'-Xss16m -XX:-UsePerfData {_LATE_COMPILING} "-Dlog4j2.configurationFile={log_settings}"'
         options = {
             "spark.driver.memory": heap_size(settings),
             "spark.driver.defaultJavaOptions": flags,

@@ -27,12 +27,12 @@ from tailrace.plan.arrow import fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.source import Source
-from tailrace.storage.files import File
+from tailrace.storage.files import File, is_local
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from tailrace.schemes.output import Output
+    from tailrace.schemes.output import Output, Part
 
 _SMALL_BYTES = 1 << 20
 _BYTES_PER_SMALL_ROW = 8
@@ -148,7 +148,7 @@ class SparkRun(Session):
 
     def write(self, query: Query, output: Output) -> int:
         if output.target.single_file:
-            parts = output.write_part(0, self.batches(query))
+            parts = self._write_one_file(query, output)
         elif (table := self._small_result(query)) is not None:
             parts = write_on_driver(table, output)
         else:
@@ -204,6 +204,14 @@ class SparkRun(Session):
                 self.release(view)
             self._link.close()
         self._tables.clear()
+
+    def _write_one_file(self, query: Query, output: Output) -> list[Part]:
+        """Executors encode the rows if they can surely reach the output. Otherwise the rows come to the driver."""
+        is_shared = self._link.in_process or not is_local(output.location)
+        if self._is_small(query) or not is_shared or not (pieces := output.in_pieces()):
+            return output.write_part(0, self.batches(query))
+        with self._running():
+            return [pieces.join(write_on_executors(self._link, self._executors, self._frame(query), query, pieces))]
 
     def _name(self) -> str:
         return f"tailrace_view_{next(self._numbers)}"

@@ -149,6 +149,8 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
             "spark.ui.enabled": "false",
             "spark.driver.maxResultSize": "0",
             "spark.sql.shuffle.partitions": str(4 * settings.threads),
+            "spark.shuffle.compress": "false",  # it crosses no network
+            "spark.buffer.pageSize": "4m",  # with a large heap, each task would clear pages of 64 MB
             "spark.python.daemon.module": DAEMON,
             "spark.executorEnv.PYTHONPATH": os.path.dirname(sys.modules["tailrace"].__path__[0]),
         }

@@ -31,7 +31,7 @@ def write_on_driver(table: pa.Table, output: Output) -> list[Part]:
 
 
 def write_on_executors(link: Link, executors: Executors, frame: DataFrame, query: Query, output: Output) -> list[Part]:
-    count = output.target.parts
+    count = None if output.target.single_file else output.target.parts
     with ExitStack() as cleanup:
         if count and query.ordered:
             held = link.hold(frame.selectExpr("*", "monotonically_increasing_id() AS position"))

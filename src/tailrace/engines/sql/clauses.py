@@ -1,5 +1,6 @@
 """The clauses of a query that the two engines spell differently."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -13,6 +14,7 @@ class Clauses:
     broadcast: str
     deepest_filter: int  # a filter moved through more computed columns than this could double in size at each
     longest_chain: int  # engines plan recursively, so a query of more SELECTs is cut by storing its rows
+    stored_before_sorting: float  # bytes; an engine that samples rows to sort them would compute them twice
 
 
 CLAUSES = {
@@ -27,6 +29,7 @@ CLAUSES = {
         broadcast="",
         deepest_filter=8,
         longest_chain=80,
+        stored_before_sorting=math.inf,
     ),
     "spark": Clauses(
         raising="raise_error(if(spark_partition_id() < 0, '', {}))",
@@ -44,5 +47,6 @@ CLAUSES = {
         broadcast="/*+ BROADCAST({}) */ ",
         deepest_filter=4,
         longest_chain=30,
+        stored_before_sorting=32 << 20,
     ),
 }

@@ -68,16 +68,21 @@ def _is_sound_substring(call: Call) -> bool:
 def _strip(name: str, side: str, usage: str, meaning: str) -> Function:
     def spell(site: Site) -> str:
         characters = WHITESPACE if site.options[0] is None else site.options[0]
-        if site.spark or not characters:
-            return f"trim({side} {site.constant(characters)} FROM {site[0]})"
-        # DuckDB's trim builds a set for each row. Most text has nothing to strip, and its ends show that.
+        stripped = f"trim({side} {site.constant(characters)} FROM {site[0]})"
+        if not characters:
+            return stripped
+        # Both engines' trim is slow. Most text has nothing to strip, and its ends show that.
         low = 1 + max((code for code in map(ord, characters) if code < 128), default=0)
         high = min((code for code in map(ord, characters) if code >= 128), default=sys.maxunicode + 1) - 1
         run = Re2().write(Characters(ranges_of(characters))) + "+"
-        ends = {"LEADING": (site[0], rf"\A{run}"), "TRAILING": (f"{site[0]}[-1]", rf"{run}\z")}
-        texts, patterns = zip(*(end for name, end in ends.items() if side in (name, "BOTH")), strict=True)
-        clean = " AND ".join(f"unicode({text}) BETWEEN {low} AND {high}" for text in texts)
-        stripped = f"regexp_replace({site[0]}, {site.constant('|'.join(patterns))}, '', 'g')"
+        ends = {"LEADING": (1, rf"\A{run}"), "TRAILING": (-1, rf"{run}\z")}
+        places, patterns = zip(*(end for name, end in ends.items() if side in (name, "BOTH")), strict=True)
+        if site.spark:
+            tests = (f"substr(CAST({site[0]} AS BINARY), {at}, 1) BETWEEN X'{low:02x}' AND X'7f'" for at in places)
+        else:
+            tests = (f"unicode({site[0]}{'[-1]' * (at < 0)}) BETWEEN {low} AND {high}" for at in places)
+            stripped = f"regexp_replace({site[0]}, {site.constant('|'.join(patterns))}, '', 'g')"
+        clean = " AND ".join(tests)
         return f"CASE WHEN {clean} THEN {site[0]} ELSE {stripped} END"
 
     def check(call: Call) -> None:

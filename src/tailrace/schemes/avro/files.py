@@ -1,6 +1,5 @@
 """Reads and writes whole files, a few blocks at a time."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -61,8 +60,8 @@ def _gathered(
         yield counts, blocks
 
 
-def write_file(stream: pa.NativeFile, schema: str, codec: str, batches: Iterable[pa.RecordBatch]) -> None:
-    header, record = Header(schema, codec, os.urandom(SYNC_SIZE)), as_record(parse(schema))
+def write_file(stream: pa.NativeFile, schema: str, codec: str, sync: bytes, batches: Iterable[pa.RecordBatch]) -> None:
+    header, record = Header(schema, codec, sync), as_record(parse(schema))
 
     def blocks(batch: pa.RecordBatch) -> Iterator[Buffer]:
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.kernels.records import SYNC_SIZE
 from tailrace.plan.steps import building
 from tailrace.plan.types import Fields
 from tailrace.schemes.avro.container import CODECS, read_header
@@ -34,6 +35,7 @@ class Avro(Scheme):
     """
 
     extension = ".avro"
+    _sync: bytes | None = None  # the marker between blocks, where several files must share one
 
     def __init__(
         self,
@@ -87,7 +89,10 @@ class Avro(Scheme):
         from tailrace.schemes.avro.files import write_file
 
         assert self.schema is not None
-        write_file(stream, self.schema, self.codec, batches)
+        write_file(stream, self.schema, self.codec, self._sync or os.urandom(SYNC_SIZE), batches)
+
+    def for_joining(self) -> Scheme | None:
+        return self.replace(_sync=os.urandom(SYNC_SIZE)) if type(self).write is Avro.write else None
 
     def _with_schema(self, schema: str) -> Avro:
         return self.replace(schema=schema, fields=row_fields(parse(schema)))

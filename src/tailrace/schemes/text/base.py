@@ -62,6 +62,9 @@ class TextScheme(Scheme):
         except UnicodeEncodeError as error:
             raise OutputError(f"{error.object[error.start]!r} cannot be written in {self.encoding}") from None
 
+    def for_joining(self) -> Scheme | None:
+        return self if self.encoding == UTF8 and type(self).write is TextScheme.write else None
+
     def heading(self) -> bytes:
         """What a file holds before its first record."""
         return b""
