@@ -3,12 +3,16 @@
 Usage: python benchmarks/lookalikes.py [CASE ...]
 """
 
+import string
 import sys
 
 from timing import WORK, compare, python, report, time_once
 
 CAPITALISED = r"\p{Lu}\p{Ll}{2,}"
+WORD = r"[\p{L}\p{M}\p{N}]+"
+PATTERNS = {"names": CAPITALISED, "cyrillic": WORD, "chunks": r"[^\s,]+"}
 CLICKS = {"prev": str, "curr": str, "type": str, "n": int}
+COLLECTED_BY = {"dives": "c14", "hot-key": "c1"}  # the second field has one value
 SIGHTINGS = {f"c{number}": str for number in range(49)}
 
 
@@ -19,12 +23,13 @@ def ours(case, path):
     def table(fields):
         return tr.read(path, tr.Delimited(fields, sep="\t", header=False, quote=None))
 
-    if case == "names":
-        names = tr.read(path, tr.TextLine()).match_rows("line", CAPITALISED, into="name")
+    if case in PATTERNS:
+        line = col("line").str.lower() if case == "cyrillic" else col("line")
+        names = tr.read(path, tr.TextLine()).match_rows(line, PATTERNS[case], into="name")
         return names.group_by("name").agg(n=tr.count())
-    if case == "dives":
+    if case in COLLECTED_BY:
         dives = tr.record(id=col("c0"), site=col("c25"), species=col("c40")).collect()
-        return table(SIGHTINGS).group_by(diver=col("c14")).agg(n=tr.count(), dives=dives).sort("diver")
+        return table(SIGHTINGS).group_by(diver=col(COLLECTED_BY[case])).agg(n=tr.count(), dives=dives).sort("diver")
     if case == "hops":
         return tr.Graph(table(CLICKS), src="prev", dst="curr").distances("other-search")
     graph = tr.Graph(table({"actor": str, "movie": str}), src="movie", dst="actor")
@@ -36,13 +41,14 @@ def peer(case, path):
     import polars as pl
     from peers import scan_tsv
 
-    if case == "names":
-        names = pl.scan_lines(path).select(name=pl.col("line").str.extract_all(CAPITALISED))
+    if case in PATTERNS:
+        line = pl.col("line").str.to_lowercase() if case == "cyrillic" else pl.col("line")
+        names = pl.scan_lines(path).select(name=line.str.extract_all(PATTERNS[case]))
         return names.explode("name").drop_nulls().group_by("name").len("n").collect()
-    if case == "dives":
+    if case in COLLECTED_BY:
         rows = scan_tsv(path, schema=dict.fromkeys(SIGHTINGS, pl.String))
         dives = pl.struct(id="c0", site="c25", species="c40")
-        return rows.group_by(diver="c14").agg(n=pl.len(), dives=dives).sort("diver").collect()
+        return rows.group_by(diver=COLLECTED_BY[case]).agg(n=pl.len(), dives=dives).sort("diver").collect()
 
     import numpy as np
     from scipy.sparse import csgraph, csr_array
@@ -64,7 +70,22 @@ def peer(case, path):
     return found.filter(pl.col("distance").is_finite()).cast({"distance": pl.Int64})
 
 
-WORKLOADS = {"names": "text", "hops": "clickstream", "dives": "sealife", "islands": "bacon"}
+WORKLOADS = {
+    **dict.fromkeys(PATTERNS, "text"),
+    **dict.fromkeys(COLLECTED_BY, "sealife"),
+    "hops": "clickstream",
+    "islands": "bacon",
+}
+
+
+def in_cyrillic(path):
+    """The first half of a text, with each letter two bytes long."""
+    respelled, letters = path.with_suffix(".cyrillic.txt"), "".join(map(chr, range(0x430, 0x44A)))
+    if not respelled.exists():
+        table = str.maketrans(string.ascii_letters, letters + letters.upper())
+        with path.open() as text:
+            respelled.write_text("".join(text.readlines(path.stat().st_size // 2)).translate(table), encoding="utf-8")
+    return respelled
 
 
 def run(tool, case, path):
@@ -90,6 +111,7 @@ def main(cases):
 
     for case in cases or WORKLOADS:
         path = generated(WORKLOADS[case], 1)
+        path = in_cyrillic(path) if case == "cyrillic" else path
         commands = {tool: python(__file__, "--run", tool, case, path) for tool in ("tailrace", "polars")}
         time_once(commands["tailrace"])  # compiles the kernels
         report(case, compare(commands))

@@ -5,12 +5,15 @@ TAILRACE_GRAPH_SEEDS sets how many graphs are tried.
 
 import os
 import random
+from functools import reduce
 
 import networkx as nx
+import numpy as np
 import pytest
 
 import tailrace as tr
 from tailrace import col
+from tailrace.graph import hashing, piped
 from tests.graph.ways import by_id, graph, groups, rows_by_way
 
 WEIGHTS = [
@@ -149,3 +152,37 @@ def test_spark_gives_the_same_rows():
     ]
     joined = results[0].join(results[1], on="id").join(results[2], on="id")
     assert rows_by_way("spark", joined) == rows_by_way("kernel", joined)
+
+
+def every_algorithm(ours, starts):
+    results = [
+        ours.unweighted().distances(starts, direction="in", keep_unreached=True),
+        ours.components(),
+        ours.label_propagation(3),
+        ours.pagerank(rounds=2).assign(rank=col("rank").round(9)),
+    ]
+    return reduce(lambda left, right: left.join(right, on="id"), results)
+
+
+@pytest.mark.spark
+def test_kernels_on_sparks_executors_give_the_same_rows():
+    ours, _, starts = random_graph(5)
+    assert rows_by_way("spread on spark", every_algorithm(ours, starts)) == rows_by_way(
+        "kernel", every_algorithm(ours, starts)
+    )
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (hashing, "hashes", lambda ids, seed: 2 * np.array([len(id) for id in ids.to_pylist()])),
+        (hashing, "_MOST_REMEMBERED_BYTES", 0),
+        (piped, "MOST_SHARDED", 0),
+        (piped, "_FEW_SOUGHT", 0),
+    ],
+    ids=["hashes clash", "many ids in a task", "many vertices", "many starts"],
+)
+def test_a_cluster_gives_the_same_rows_past_each_limit(monkeypatch, module, name, value):
+    ours, _, starts = random_graph(5)
+    monkeypatch.setattr(module, name, value)
+    assert rows_by_way("spread", every_algorithm(ours, starts)) == rows_by_way("kernel", every_algorithm(ours, starts))

@@ -5,15 +5,19 @@ import gc
 import gzip
 import json
 import time
+from dataclasses import replace
 from decimal import Decimal
 
+import fastavro
 import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
 from tailrace import col
 from tailrace.engines.choice import using
+from tailrace.engines.sql.clauses import CLAUSES
 from tailrace.errors import EngineError, RowError, SourceError
+from tailrace.schemes.output import Output
 from tailrace.settings import Settings
 
 pytestmark = pytest.mark.spark
@@ -147,8 +151,24 @@ def test_a_single_file_that_is_fetched_in_pieces_keeps_its_order(on_executors, n
     monkeypatch.setattr("tailrace.engines.spark.classic._LARGEST_RESULT", 8000)
     rows = tr.read(numbers, NUMBERS, trap=tmp_path / "bad.jsonl").select("n").sort("n")
     small_batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": 100}
-    tr.Flow("pieces", rows.write(tmp_path / "out.tsv"), settings=small_batches).run()
-    assert (tmp_path / "out.tsv").read_text().split() == ["n", *map(str, GOOD)]
+    tr.Flow("pieces", rows.write(tmp_path / "out.tsv.gz"), settings=small_batches).run()
+    assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()).decode().split() == ["n", *map(str, GOOD)]
+
+
+def test_a_single_file_that_executors_encode_is_joined_in_order(on_executors, numbers, tmp_path, monkeypatch):
+    monkeypatch.setitem(CLAUSES, "spark", replace(CLAUSES["spark"], stored_before_sorting=0))
+    joins, join = [], Output.join
+    monkeypatch.setattr(Output, "join", lambda output, pieces: joins.append(len(pieces)) or join(output, pieces))
+    rows = tr.read(numbers, NUMBERS, trap=tmp_path / "bad.jsonl").select("n").sort(col("n").desc())
+    sinks = [rows.write(tmp_path / name) for name in ("out.csv", "out.avro")]
+    sinks.append(rows.filter(col("n") < 0).write(tmp_path / "none.csv"))
+    result = tr.Flow("joined", *sinks, settings={"spark.sql.adaptive.coalescePartitions.enabled": "false"}).run()
+    assert (tmp_path / "out.csv").read_text().split() == ["n", *map(str, GOOD[::-1])]
+    with open(tmp_path / "out.avro", "rb") as file:
+        assert [row["n"] for row in fastavro.reader(file)] == GOOD[::-1]
+    assert (tmp_path / "none.csv").read_text() == "n\n"
+    assert list(result.written.values()) == [len(GOOD), len(GOOD), 0]
+    assert min(joins[:2]) > 1
 
 
 def test_small_inputs_with_a_large_result_go_to_the_executors(tmp_path):

@@ -47,7 +47,8 @@ def test_a_missing_or_old_java_is_named(tmp_path, version, found):
 
 @pytest.mark.spark
 def test_a_run_prints_nothing_of_sparks_and_leaves_nothing_behind(tmp_path):
-    done = run_tailrace(tmp_path, [*WORDCOUNT, "--quiet", "-D", "tailrace.spark.small=0"])
+    settings = ["-Dtailrace.spark.small=0", "-Dspark.driver.extraJavaOptions=-Dcolour=blue"]
+    done = run_tailrace(tmp_path, [*WORDCOUNT, "--quiet", *settings])
     assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "out.tsv").read_text() == "word\tcount\na\t2\nb\t1\n"
     assert sorted(os.listdir(tmp_path)) == [".tailrace", "in.txt", "out.tsv"]

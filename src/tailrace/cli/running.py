@@ -26,6 +26,10 @@ T = TypeVar("T")
 
 def run(words: Sequence[str], terminal: Terminal, job: AnyJob | None = None) -> None:
     invocation = read_invocation("run", RUN_OPTIONS, words, terminal, job)
+    if invocation.settings.engine == "local":
+        from tailrace.storage.database import start_early
+
+        start_early()
     with in_effect(invocation.settings):
         _Run(invocation, terminal).carry_out()
 

@@ -28,7 +28,7 @@ _ASCII = "".join(map(chr, range(128)))
 def count_matches_by_piece(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> list[n.Node]:
     uses = n.count_uses(*roots, stop=settled)
     shapes = (_Shape.of(node, uses, settled) for node in n.walk(*roots, stop=settled) if not settled(node))
-    grafts = {shape.count: (shape.steps[0].input, shape.rewritten) for shape in shapes if shape}
+    grafts: dict[n.Node, n.Graft] = {shape.count: (shape.steps[0].input, shape.rewritten) for shape in shapes if shape}
     return n.graft(*roots, grafts=grafts, stop=settled)
 
 

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tailrace.plan.runtime import Note, Task
@@ -46,7 +47,14 @@ class Context:
 
     name: str
     settings: Settings = field(default_factory=Settings)
-    observer: Observer | None = None  # without one, engines do not poll for progress
+    observer: Observer | None = None
+
+    @property
+    def progress(self) -> Callable[[float], None] | None:
+        """Takes the running stage's fraction. It is None if nobody would show that, which spares the polling."""
+        if self.observer is None or type(self.observer).stage_advanced is Observer.stage_advanced:
+            return None
+        return partial(self.observer.stage_advanced, self.name)
 
 
 @dataclass(frozen=True, eq=False)

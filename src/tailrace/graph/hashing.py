@@ -26,7 +26,7 @@ from tailrace.schemes.binary.arrays import from_slices, to_slices
 
 Batches = Iterator[pa.RecordBatch]
 
-_MOST_REMEMBERED_BYTES = 256 << 20
+_MOST_REMEMBERED_BYTES = 128 << 20
 _BYTES_A_SHARD = 64 << 20  # of the edges
 _CLASH = -1  # in place of a shard
 _NAMES = t.Fields({"vertex": t.INT64, "id": t.TEXT})

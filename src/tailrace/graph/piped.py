@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tailrace.graph.sharded import Sharded
 
 _FIRST_SIDE = lit("0")
-MOST_SHARDED = 8_000_000  # vertices, for each of which a task takes about 60 bytes
+MOST_SHARDED = 5_000_000  # vertices, for each of which a task takes about 60 bytes
 _FEW_SOUGHT = 100_000
 
 

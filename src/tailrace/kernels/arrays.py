@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 
 def as_arrow(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
@@ -14,13 +14,19 @@ def as_arrow(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> 
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
-def as_numpy(values: pa.Array) -> NDArray[Any]:
-    """Signed numbers or booleans that hold no null."""
-    data, rows = values.buffers()[1] or b"", slice(values.offset, values.offset + len(values))
+def as_numpy(values: pa.Array, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Values of fixed width, whatever lies under the nulls: as signed numbers or booleans, unless seen as `dtype`."""
     if pa.types.is_boolean(values.type):
-        return np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[rows].view(np.bool_)
-    kind = f"{'f' if pa.types.is_floating(values.type) else 'i'}{values.type.byte_width}"
-    return np.frombuffer(data, kind, rows.stop)[rows]
+        return _flags(values, 1).view(np.bool_ if dtype is None else dtype)
+    width, data = values.type.byte_width, np.frombuffer(values.buffers()[1] or b"", np.uint8)
+    kind = f"{'f' if pa.types.is_floating(values.type) else 'i'}{width}" if dtype is None else dtype
+    return data[values.offset * width : (values.offset + len(values)) * width].view(kind)
+
+
+def validity(values: pa.Array) -> NDArray[np.bool_]:
+    if values.null_count in (0, len(values)):
+        return np.full(len(values), not values.null_count)
+    return _flags(values, 0)
 
 
 def offsets_of(array: pa.Array) -> NDArray[Any]:
@@ -32,3 +38,9 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
 
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def _flags(values: pa.Array, buffer: int) -> NDArray[np.bool_]:
+    skipped, first = divmod(values.offset, 8)
+    bits = np.frombuffer(values.buffers()[buffer] or b"", np.uint8)[skipped:]
+    return np.unpackbits(bits, count=first + len(values), bitorder="little")[first:].view(np.bool_)

@@ -80,7 +80,7 @@ class Output:
     def in_pieces(self) -> Output | None:
         """A single file as an output whose parts can be joined, if its format allows that."""
         scheme = None if self.target.extension else self.target.scheme.for_joining()
-        return scheme and replace(self, target=replace(self.target, scheme=scheme))
+        return None if scheme is None else replace(self, target=replace(self.target, scheme=scheme))
 
     def join(self, pieces: Sequence[Part]) -> Part:
         """Stage one file that has the rows of the parts of `in_pieces`."""

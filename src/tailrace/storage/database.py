@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import duckdb
 
 _idle: list[duckdb.DuckDBPyConnection] = []
-os.register_at_fork(before=_idle.clear)  # a child has none of its threads, and would crash on closing it
+_starting: list[threading.Thread] = []
+
+
+def start_early() -> None:
+    """Start a database on another core, while this one imports what the run needs."""
+    if not _idle and not _starting:
+        _starting.append(threading.Thread(target=lambda: give_back(_connect()), name="tailrace-connect"))
+        _starting[0].start()
 
 
 def borrow() -> duckdb.DuckDBPyConnection:
+    _await_start()
     try:
         return _idle.pop()
     except IndexError:
-        return duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
+        return _connect()
 
 
 def give_back(database: duckdb.DuckDBPyConnection) -> None:
@@ -37,3 +46,21 @@ def borrowed() -> Iterator[duckdb.DuckDBPyConnection]:
             yield cursor
     finally:
         give_back(database)
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
+
+
+def _await_start() -> None:
+    for thread in _starting:
+        thread.join()
+
+
+def _before_fork() -> None:
+    """A child has none of a database's threads, and would crash on closing it."""
+    _await_start()
+    _idle.clear()
+
+
+os.register_at_fork(before=_before_fork)

@@ -236,8 +236,8 @@ class LocalSession(Session):
         return query.copied is not None and query.views[0] in self._streams
 
     def _advance(self, fraction: float) -> None:
-        if self._context.observer:
-            self._context.observer.stage_advanced(self._context.name, fraction)
+        if progress := self._context.progress:
+            progress(fraction)
 
     @contextmanager
     def _cursor(self, query: Query) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -268,7 +268,7 @@ class LocalSession(Session):
     @contextmanager
     def _reporting_progress(self, cursor: duckdb.DuckDBPyConnection, *, knowable: bool) -> Iterator[None]:
         """DuckDB cannot tell how long a stream is; a scan reports its own progress."""
-        if not (knowable and self._context.observer):
+        if not (knowable and self._context.progress):
             yield
             return
         finished = threading.Event()

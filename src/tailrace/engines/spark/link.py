@@ -51,8 +51,11 @@ FOR_FEW_ROWS = {
     "spark.sql.shuffle.partitions": "1",
     "spark.sql.maxSinglePartitionBytes": str(2**63 - 1),
 }
-# Collecting lists before a shuffle saves no bytes, and costs a sort.
-FOR_LISTS = {"spark.sql.execution.bypassPartialAggregation": "true"}
+# Collecting lists before a shuffle saves no bytes. After it, hashing would give way to a slower sort at 128 groups.
+FOR_LISTS = {
+    "spark.sql.execution.bypassPartialAggregation": "true",
+    "spark.sql.execution.useObjectHashAggregateExec": "false",
+}
 _SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these later, to no effect
 
 Progress = Callable[[float], None]

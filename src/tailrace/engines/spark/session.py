@@ -280,8 +280,7 @@ class SparkRun(Session):
     def _running(self) -> Iterator[None]:
         if self._interrupted:
             raise EngineError("the run was interrupted")
-        name, observer = self._context.name, self._context.observer
-        progress = partial(observer.stage_advanced, name) if observer else None
+        name, progress = self._context.name, self._context.progress
         with translated(self._executors.token), self._link.running(f"{name}: {self._stage}".rstrip(": "), progress):
             yield
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError, listing
-from tailrace.kernels.arrays import offsets_of
+from tailrace.kernels.arrays import as_numpy, offsets_of, validity
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan import arrow
 from tailrace.schemes.avro.decoding import FIXED_WIDTH, STRING, default_column
@@ -64,7 +64,7 @@ def _choice(values: pa.Array, union: Schema, path: str) -> Choice:
     choices, present = np.full(len(values), null or 0, np.int32), np.zeros(len(values), np.bool_)
     cases: dict[int | None, Layout] = dict.fromkeys(range(len(union.inner)), ())
     for branch, column in _by_branch(values, union, path).items():
-        chosen, index = arrays.validity(column), union.inner.index(branch)
+        chosen, index = validity(column), union.inner.index(branch)
         if (present & chosen).any():
             raise _refusal(path, union, "more than one of its fields is set")
         present |= chosen
@@ -88,15 +88,15 @@ def _by_branch(values: pa.Array, union: Schema, path: str) -> dict[Schema, pa.Ar
 def _scalars(values: pa.Array, schema: Schema) -> Layout:
     if schema.kind in ("int", "long"):
         values = values.cast(pa.int32()) if schema.kind == "int" else values
-        return Number(ZIGZAG, numbers=arrays.to_numpy(values, f"i{values.type.byte_width}"))
+        return Number(ZIGZAG, numbers=as_numpy(values))
     if schema.kind == "enum":
         codes = pc.index_in(values, arrays.from_bytes([symbol.encode() for symbol in schema.symbols], pa.string()))
         if codes.null_count:
             raise ValueError(f"{values.filter(codes.is_null())[0].as_py()!r} is not among {listing(schema.symbols)}")
-        return Number(ZIGZAG, numbers=arrays.to_numpy(codes, np.int32))
+        return Number(ZIGZAG, numbers=as_numpy(codes, np.int32))
     if schema.kind in FIXED_WIDTH:
         values = values if schema.kind == "boolean" else _floats(values, pa.from_numpy_dtype(FIXED_WIDTH[schema.kind]))
-        return Bytes(CONSTANT, FIXED_WIDTH[schema.kind].itemsize, content=arrays.to_numpy(values, np.uint8))
+        return Bytes(CONSTANT, FIXED_WIDTH[schema.kind].itemsize, content=as_numpy(values, np.uint8))
     lengths, content = arrays.to_slices(values)
     if schema.kind != "fixed":
         return Bytes(ZIGZAG, numbers=lengths, content=content)

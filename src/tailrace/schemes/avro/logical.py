@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, as_numpy
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.schemes.avro.schema import Schema
 from tailrace.schemes.avro.types import DURATION, MAX_TEXT_PRECISION, type_of
-from tailrace.schemes.binary.arrays import Array, from_bytes, from_slices, to_numpy, to_slices
+from tailrace.schemes.binary.arrays import Array, from_bytes, from_slices, to_slices
 
 _HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 _UUID_DIGITS = [place for place in range(36) if place not in (8, 13, 18, 23)]
@@ -58,7 +58,7 @@ def stored(values: pa.Array, schema: Schema) -> pa.Array:
             amounts = [values.field(name).cast(pa.uint32()) for name in DURATION.fields]
             if any(column.null_count for column in amounts):
                 raise ValueError("a duration's months, days and milliseconds cannot be null")
-            return _from_rows(np.column_stack([to_numpy(column, "<u4") for column in amounts]).view(np.uint8))
+            return _from_rows(np.column_stack([as_numpy(column, "<u4") for column in amounts]).view(np.uint8))
     return values
 
 
@@ -112,7 +112,7 @@ def _unscaled(values: pa.Array, schema: Schema) -> pa.Array:
         values = values.cast(pa.decimal128(19, 0))
     kind = (pa.decimal128 if schema.precision <= t.MAX_PRECISION else pa.decimal256)(schema.precision, schema.scale)
     width = (10**schema.precision).bit_length() // 8 + 1
-    big = np.ascontiguousarray(to_numpy(values.cast(kind), np.uint8).reshape(-1, kind.byte_width)[:, width - 1 :: -1])
+    big = np.ascontiguousarray(as_numpy(values.cast(kind), np.uint8).reshape(-1, kind.byte_width)[:, width - 1 :: -1])
     signs = (big[:, :1] >> 7) * np.uint8(255)
     if schema.kind == "fixed":
         padding = np.repeat(signs, max(schema.size - width, 0), axis=1)

@@ -18,21 +18,6 @@ def scratch(count: int, dtype: DTypeLike) -> Array:
     return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
 
 
-def to_numpy(array: pa.Array, dtype: DTypeLike) -> Array:
-    """Fixed-width values seen as `dtype`, whatever lies under the nulls."""
-    if array.type == pa.bool_():
-        return _flags(array, 1).view(dtype)
-    width = array.type.byte_width
-    data = np.frombuffer(array.buffers()[1] or b"", np.uint8)
-    return data[array.offset * width : (array.offset + len(array)) * width].view(dtype)
-
-
-def validity(array: pa.Array) -> Array:
-    if array.null_count in (0, len(array)):
-        return np.full(len(array), not array.null_count)
-    return _flags(array, 0)
-
-
 def offsets_from(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:], dtype=np.int32)
@@ -75,9 +60,3 @@ def weave(choices: Array, arrays: Mapping[int, pa.Array], kind: pa.DataType) -> 
         places[choices == choice] = np.arange(first, first + len(array), dtype=np.int32)
         first += len(array)
     return values.take(as_arrow(places, present=places >= 0))
-
-
-def _flags(array: pa.Array, buffer: int) -> Array:
-    skipped, first = divmod(array.offset, 8)
-    bits = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[skipped:]
-    return np.unpackbits(bits, count=first + len(array), bitorder="little")[first:].view(np.bool_)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, as_numpy, validity
 from tailrace.kernels.records import CONSTANT, VINT
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
@@ -60,9 +60,9 @@ def _text(part: Part, name: str) -> Decoded:
 def filled(values: pa.Array, form: Form) -> Part:
     part = part_for(form)
     if form.dtype:
-        part.content = arrays.to_numpy(values, str(form.kind)).astype(form.dtype).view(np.uint8)
+        part.content = as_numpy(values, str(form.kind)).astype(form.dtype).view(np.uint8)
     elif form.kind in t.INTEGERS:
-        part.numbers = arrays.to_numpy(values, str(form.kind))
+        part.numbers = as_numpy(values, str(form.kind))
     else:
         part.numbers, part.content = arrays.to_slices(values)
     return part
@@ -138,7 +138,7 @@ def filled_tuples(columns: Sequence[pa.Array], fields: Fields, count: int) -> Ch
 
 
 def _filled_element(values: pa.Array, kind: Type) -> Choice:
-    present = arrays.validity(values)
+    present = validity(values)
     values = arrays.pick(values, present)
     cases: dict[int | None, Layout] = {NULL_TOKEN: ()}
     if isinstance(kind, t.Record):

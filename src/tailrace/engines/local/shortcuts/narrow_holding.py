@@ -83,13 +83,15 @@ class _Tee:
     held: list[pa.RecordBatch] | None = None
 
     def routines(self, scan: n.Node) -> tuple[n.Routine, n.Routine]:
+        step = (scan, *self.steps)[-1].step
+
         def routine(batches: Callable[[Runner, n.Node], Iterator[pa.RecordBatch]], names: Sequence[str]) -> n.Routine:
             fields = self.fields.pick(names)
 
             def run(runner: Runner, rows: n.Node) -> n.Node:
-                return n.Generated(scan.step, (), partial(batches, runner, rows), fields, None)
+                return n.Generated(step, (), partial(batches, runner, rows), fields, None)
 
-            return n.Routine(scan.step, (scan,), run, fields, "read once, holding few of the fields", self)
+            return n.Routine(step, (scan,), run, fields, "read once, holding few of the fields", self)
 
         return routine(self._wide, list(self.fields)), routine(self._narrow, self.names)
 

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.engines.local.shortcuts.collecting.lists import Lists
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, as_numpy
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan import nodes as n
 from tailrace.plan.arrow import arrow_schema, detached
 from tailrace.plan.expressions import SortKey
-from tailrace.schemes.binary.arrays import Array, to_numpy
+from tailrace.schemes.binary.arrays import Array
 
 _BATCH_BYTES = 6 << 20  # enough to hide Python's share of each
 
@@ -93,8 +93,8 @@ def _ranked(column: pa.ChunkedArray) -> tuple[_Codes, pa.Array]:
     values = chunks[0].dictionary
     order = pc.array_sort_indices(values, null_placement="at_start")
     ranks = np.empty(len(values), np.int32)
-    ranks[to_numpy(order, np.int64)] = np.arange(len(values))
-    codes = np.concatenate([ranks.take(to_numpy(chunk.indices, np.int32)) for chunk in chunks])
+    ranks[as_numpy(order, np.int64)] = np.arange(len(values))
+    codes = np.concatenate([ranks.take(as_numpy(chunk.indices, np.int32)) for chunk in chunks])
     return _Codes(codes, len(values)), values.take(order)
 
 

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import EngineError
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, as_numpy, validity
 from tailrace.kernels.gathering import PackedTexts, prefixes, sort_groups
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.expressions import AggregateCall, Column
 from tailrace.plan.functions.aggregates import Settings
-from tailrace.schemes.binary.arrays import Array, to_numpy, validity
+from tailrace.schemes.binary.arrays import Array
 
 _TEXTS = (pa.string(), pa.binary())
 _SMALLEST = np.iinfo(np.int64).min
@@ -148,7 +148,7 @@ def _sort_indices(keys: Sequence[tuple[pa.Array, bool]]) -> Array:
     flat = [(column, descending) for values, descending in keys for column in _sortable(values)]
     batch = pa.RecordBatch.from_arrays([column for column, _ in flat], [f"key{place}" for place in range(len(flat))])
     directions = ["descending" if descending else "ascending" for _, descending in flat]
-    return to_numpy(pc.sort_indices(batch, list(zip(batch.schema.names, directions, strict=True))), np.int64)
+    return as_numpy(pc.sort_indices(batch, list(zip(batch.schema.names, directions, strict=True))), np.int64)
 
 
 def _sortable(values: pa.Array) -> Iterator[pa.Array]:
@@ -167,12 +167,12 @@ def _sortable(values: pa.Array) -> Iterator[pa.Array]:
 def _as_integers(values: pa.Array) -> Array:
     """Integers in the order of values of fixed width. NaN is the largest float."""
     if not pa.types.is_floating(values.type):
-        return to_numpy(values, f"i{max(values.type.bit_width // 8, 1)}").astype(np.int64)
+        return as_numpy(values).astype(np.int64)
     floats = _without_signed_zero(values)
     bits = np.where(np.isnan(floats), np.nan, floats).astype(np.float64).view(np.int64)
     return bits ^ ((bits >> 63) & ~_SMALLEST)
 
 
 def _without_signed_zero(values: pa.Array) -> Array:
-    floats = to_numpy(values, f"f{values.type.byte_width}")
+    floats = as_numpy(values)
     return np.where(floats == 0, 0, floats)
