@@ -61,7 +61,7 @@ def session_for(handed: SparkSession | None, name: str, settings: Settings) -> S
         return handed
     with _starting:
         address = settings.get("spark.remote") or os.environ.get("SPARK_REMOTE")
-        return _connected(address) if address else _running() or _start(name, settings)
+        return _connected(address) if address else _running() or _start_while_importing(name, settings)
 
 
 def is_connect(session: SparkSession) -> bool:
@@ -100,12 +100,19 @@ def _running() -> SparkSession | None:
     return SparkSession._instantiatedSession or (SparkSession(context) if context else None)
 
 
+def _start_while_importing(name: str, settings: Settings) -> SparkSession:
+    importing = threading.Thread(target=import_module, args=("pandas",))  # PySpark will, and the JVM takes a while
+    importing.start()
+    try:
+        return _start(name, settings)
+    finally:
+        importing.join()
+
+
 def _start(name: str, settings: Settings) -> SparkSession:
     from pyspark import SparkConf, SparkContext
 
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    importing = threading.Thread(target=import_module, args=("pandas",))  # PySpark will, and the JVM takes a while
-    importing.start()
     SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else launch(settings))
     conf = SparkConf()  # holds what spark-submit's options and spark-defaults.conf said
     conf.set("spark.ui.showConsoleProgress", "false")
@@ -124,9 +131,7 @@ def _start(name: str, settings: Settings) -> SparkSession:
     if "PYSPARK_PYTHON" not in os.environ:
         default = sys.executable if str(context.master).startswith("local") else context.pythonExec
         context.pythonExec = settings.get("spark.pyspark.python", default)
-    session = SparkSession(context)
-    importing.join()
-    return session
+    return SparkSession(context)
 
 
 def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
