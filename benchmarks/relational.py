@@ -1,14 +1,12 @@
-"""Time relational flows on the local engine beside the same queries by hand in DuckDB, and the cost of a trap.
+"""Time relational flows beside the same queries by hand in DuckDB or Spark SQL, and the cost of a trap.
 
-Usage: python benchmarks/relational.py [CASE ...]
+Usage: python benchmarks/relational.py [CASE ...] [--rows 10000000] [--runs 3] [--engine spark]
 """
 
 import sys
 
 from timing import WORK, compare, python, report
 
-FOLDER = WORK / "relational"
-ROWS = 10_000_000
 ORDER_FIELDS = {"id": int, "customer": int, "city": str, "day": str, "amount": float}
 CSV = "read_csv('orders.csv', columns={id: BIGINT, customer: BIGINT, city: VARCHAR, day: VARCHAR, amount: DOUBLE})"
 
@@ -23,6 +21,14 @@ BY_HAND = {
     "parse": "SELECT year(day::DATE) AS year, count(*) AS n FROM 'orders.parquet' GROUP BY 1",
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
     "csv-join": f"SELECT name, count(*) AS n FROM 'customers.parquet' JOIN {CSV} USING (customer) GROUP BY 1",
+}
+
+ON_SPARK = {
+    "filter": "SELECT id, city, amount * 2 AS double FROM orders WHERE amount > 50",
+    "group": "SELECT customer, count(*) AS n, max(amount) AS most FROM orders GROUP BY 1",
+    "sort": "SELECT * FROM orders ORDER BY city, id",
+    "join": "SELECT customer, id, name FROM orders JOIN customers USING (customer)",
+    "csv-group": "SELECT city, count(*) AS n FROM text_orders GROUP BY 1",
 }
 
 
@@ -66,41 +72,64 @@ def run(tool, case):
 
         connection = duckdb.connect(config={"preserve_insertion_order": False})
         connection.execute(f"SET enable_progress_bar = false; COPY ({BY_HAND[case]}) TO 'duckdb.parquet'")
+    elif tool == "pyspark":
+        from peers import spark
+
+        session, text_fields = spark(), "id LONG, customer LONG, city STRING, day STRING, amount DOUBLE"
+        sources = {
+            "orders": lambda: session.read.parquet("orders.parquet"),
+            "customers": lambda: session.read.parquet("customers.parquet"),
+            "text_orders": lambda: session.read.csv("orders.csv", text_fields, header=True),
+        }
+        for name in sources.keys() & set(ON_SPARK[case].split()):
+            sources[name]().createTempView(name)
+        session.sql(ON_SPARK[case]).write.mode("overwrite").parquet("pyspark")
     else:
         import tailrace as tr
 
-        tr.Flow(case, flows()[case]().write("tailrace.parquet", mode="replace")).run()
+        engine, path = ("local", "tailrace.parquet") if tool == "tailrace" else ("spark", f"{tool}/")
+        tr.Flow(case, flows()[case]().write(path, mode="replace")).run(engine)
 
 
-def make_input(duckdb):
+def make_input(duckdb, rows):
     duckdb.execute(f"""
         COPY (SELECT i AS id, (hash(i) % 1000000)::BIGINT AS customer, 'city ' || hash(i, 1) % 5000 AS city,
                      (DATE '2015-01-01' + (hash(i, 2) % 3000)::INT)::VARCHAR AS day, hash(i, 3) % 10000 / 100 AS amount
-              FROM range({ROWS}) r(i)) TO 'orders.parquet';
+              FROM range({rows}) r(i)) TO 'orders.parquet';
         COPY (SELECT i AS customer, 'name ' || hash(i) % 200000 AS name
               FROM range(1000000) r(i)) TO 'customers.parquet';
         COPY (FROM 'orders.parquet') TO 'orders.csv'""")
 
 
-def main(cases):
+def main():
+    import argparse
     import os
 
     import duckdb
 
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    os.chdir(FOLDER)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--engine", choices=["local", "spark"], default="local")
+    options = parser.parse_args()
+    cases, folder = options.cases, WORK / f"relational-{options.rows}"
+    folder.mkdir(parents=True, exist_ok=True)
+    os.chdir(folder)
     if not os.path.exists("orders.csv"):
-        make_input(duckdb)
-    for case in cases or BY_HAND:
-        report(case, compare({tool: python(__file__, "--run", tool, case) for tool in ("tailrace", "duckdb")}))
-        digest = "SELECT count(*), sum(hash(t::VARCHAR)) FROM '{}.parquet' t"
-        if duckdb.sql(digest.format("tailrace")).fetchall() != duckdb.sql(digest.format("duckdb")).fetchall():
+        make_input(duckdb, options.rows)
+    on_spark = options.engine == "spark"
+    tools = ("tailrace-spark", "pyspark") if on_spark else ("tailrace", "duckdb")
+    for case in cases or (ON_SPARK if on_spark else BY_HAND):
+        report(case, compare({tool: python(__file__, "--run", tool, case) for tool in tools}, options.runs), tools[0])
+        paths = (f"{tool}/*.parquet" if on_spark else f"{tool}.parquet" for tool in tools)
+        if len({duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{path}' t").fetchone() for path in paths}) > 1:
             sys.exit(f"{case}: the rows differ")
-    if not cases or "parse" in cases:
+    if not on_spark and (not cases or "parse" in cases):
         names = {"trap": "parse-trapped", "no trap": "parse"}
         commands = {name: python(__file__, "--run", "tailrace", case) for name, case in names.items()}
-        report("a trap over clean data", compare(commands), ours="trap")
+        report("a trap over clean data", compare(commands, options.runs), ours="trap")
 
 
 if __name__ == "__main__":
-    run(*sys.argv[2:]) if sys.argv[1:2] == ["--run"] else main(sys.argv[1:])
+    run(*sys.argv[2:]) if sys.argv[1:2] == ["--run"] else main()

@@ -12,6 +12,7 @@ from tailrace import col
 from tailrace.engines.local.session import LocalSession
 from tailrace.engines.local.shortcuts import collecting
 from tailrace.engines.local.shortcuts.collecting import groups
+from tailrace.kernels import gathering
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields
 
@@ -114,6 +115,20 @@ def test_later_steps_see_the_order(taken, monkeypatch):
     for pipe in (ranked.limit(2), ranked.select("kind", size=col("all").list.len()).filter(col("size") > 8)):
         assert pipe.rows() == plain_rows(pipe, monkeypatch)
     assert len(taken) == 2
+
+
+def test_large_groups_that_arrive_in_many_batches(taken, monkeypatch):
+    monkeypatch.setattr(gathering, "_SLAB_BYTES", 5000)
+    rng = random.Random(0)
+    texts = [
+        None if 900 < row < 950 else "x" * rng.choice([0, 3, 300]) + str(rng.randrange(500)) for row in range(3000)
+    ]
+    table = pa.table({"kind": rng.choices("aaaabbc", k=3000), "text": texts, "n": rng.choices(range(50), k=3000)})
+    rows = tr.table(pa.Table.from_batches(table.to_batches(70)))
+    lists = {"texts": col("text").collect(), "both": tr.record(n=col("n"), text=col("text")).collect()}
+    pipe = rows.group_by("kind").agg(**lists).sort("kind")
+    assert pipe.rows() == plain_rows(pipe, monkeypatch)
+    assert taken == [1]
 
 
 def test_bad_rows_are_trapped_once(tmp_path, taken):

@@ -1,3 +1,5 @@
+import gzip
+import lzma
 import subprocess
 import sys
 
@@ -44,3 +46,13 @@ def test_small_files_load_neither_pandas_nor_numba(tmp_path):
         "print({'pandas', 'numba'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "pack", "cause"),
+    [("a.csv", gzip.compress, "gzip"), ("a.jsonl", gzip.compress, "gzip"), ("a.txt.xz", lzma.compress, "xz")],
+)
+def test_a_compressed_file_under_another_name_is_called_that(tmp_path, name, pack, cause):
+    (tmp_path / name).write_bytes(pack(b'{"a": 1}\n' * 100))
+    with pytest.raises(tr.TailraceError, match=f"compressed with {cause}"):
+        tr.read(tmp_path / name, tr.TextLine() if cause == "xz" else None, trap=tmp_path / "bad.jsonl").rows()

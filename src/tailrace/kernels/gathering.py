@@ -16,6 +16,7 @@ Int64s = NDArray[np.int64]
 _AHEAD = 8  # rows whose cache misses overlap
 _LINE = 64  # of the cache
 _LONG = 255  # in place of a one-byte length: four bytes before the value hold it
+_LARGE_GROUP = 256  # NumPy sorts this many faster, also with the cost of a call
 _SLAB_BYTES = 64 << 20
 
 
@@ -64,6 +65,15 @@ def prefixes(texts: pa.Array) -> Int64s:
     numbers = np.empty(len(texts), np.int64)
     _prefixes(_offsets(texts), np.frombuffer(memoryview(texts.buffers()[2] or b"").toreadonly(), np.uint8), numbers)
     return numbers
+
+
+def sort_groups(keys: Int64s, rows: Int64s, offsets: Int64s) -> None:
+    """Sort, in place, the keys between each offset and the next. `rows` move with their keys."""
+    _shell_sort(keys, rows, offsets)
+    for group in np.flatnonzero(np.diff(offsets) >= _LARGE_GROUP).tolist():
+        span = slice(offsets[group], offsets[group + 1])
+        order = keys[span].argsort()
+        keys[span], rows[span] = keys[span][order], rows[span][order]
 
 
 def _offsets(texts: pa.Array) -> NDArray[np.int32]:
@@ -133,11 +143,10 @@ def _prefixes(offsets: Any, data: Any, numbers: Any) -> None:
 
 
 @kernel
-def sort_groups(keys: Int64s, rows: Int64s, offsets: Int64s) -> None:
-    """Shell sort, in place, of the keys between each offset and the next. `rows` move with their keys."""
+def _shell_sort(keys: Int64s, rows: Int64s, offsets: Int64s) -> None:
     for group in range(len(offsets) - 1):
         first, last = offsets[group], offsets[group + 1]
-        gap = last - first
+        gap = last - first if last - first < _LARGE_GROUP else 0
         while gap > 1:
             gap = 1 if gap < 12 else (gap * 5 // 11) | 1
             for i in range(first + gap, last):

@@ -8,7 +8,7 @@ from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tailrace.errors import PlanError, listing
+from tailrace.errors import PlanError, SourceError, listing
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
@@ -19,6 +19,11 @@ _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd
 _SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
 _LEVELS = {"gzip": 4, "zstd": 1}  # higher ones take far longer to save a little
 _PIECE_BYTES = 2 << 20
+_SIGNATURES = {  # none is UTF-8
+    b"\x1f\x8b": "gzip. End its name with .gz",
+    b"\x28\xb5\x2f\xfd": "zstd. End its name with .zst",
+    b"\xfd7zXZ": "xz, which Tailrace does not read. Unpack it first",
+}
 
 
 def codec_of(name: str) -> str | None:
@@ -36,6 +41,13 @@ def suffix_of(compression: str | None) -> str:
     if compression is not None and compression not in _SUFFIXES:
         raise PlanError(f'no compression "{compression}". Choose from {listing(_SUFFIXES)}')
     return _SUFFIXES[compression] if compression else ""
+
+
+def refuse_packed(head: bytes, name: str) -> None:
+    """Refuse what should be the start of a text, if it is still compressed."""
+    for signature, remedy in _SIGNATURES.items():
+        if head.startswith(signature):
+            raise SourceError(f"{name} is not text: it is compressed with {remedy}")
 
 
 def decompressing(stream: pa.NativeFile, name: str) -> pa.NativeFile:

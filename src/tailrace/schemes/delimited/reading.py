@@ -5,7 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import tee
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,9 +57,7 @@ def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Itera
     if isinstance(split, _Part):
         layout = split.layout
     else:
-        found, head = tee(found)
-        layout = find_layout(scheme, split.file, head)
-        del head  # which would otherwise hold on to every block
+        layout, found = _after_finding_layout(scheme, split, found)
     rejects = Rejects(split.file, scheme.encoding)
     for block in found:
         rows, faults = well_formed(scheme, block, layout)
@@ -68,6 +66,20 @@ def read_split(scheme: Delimited, split: Split, columns: Sequence[str]) -> Itera
         for index in sorted(faults):
             yield rejects.line(block.block, block.starts[index], block.ends[index], faults[index])
         yield batch
+
+
+def _after_finding_layout(
+    scheme: Delimited, split: Split, found: Iterator[Records]
+) -> tuple[Layout, Iterator[Records]]:
+    """`itertools.tee` would hold on to dozens of blocks at a time."""
+    head: list[Records] = []
+
+    def noted() -> Iterator[Records]:
+        for block in found:
+            head.append(block)
+            yield block
+
+    return find_layout(scheme, split.file, noted()), chain(head, found)
 
 
 def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> bytes | None:

@@ -19,6 +19,7 @@ from tailrace.schemes.scheme import Split
 from tailrace.schemes.text.arrays import Positions, between
 from tailrace.schemes.text.base import UTF8
 from tailrace.schemes.text.volume import is_much, worth_a_kernel
+from tailrace.storage.compression import refuse_packed
 from tailrace.storage.files import File
 
 BLOCK_BYTES = 2 << 20
@@ -112,6 +113,8 @@ def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, 
             chunks = stack.enter_context(closing(_chunks(stream, step, ahead=not size and file.size > step)))
             pieces = _whole_lines(chunks if encoding == UTF8 else _as_utf8(chunks, encoding), file)
         for data in pieces:
+            if offset == 0:
+                refuse_packed(data, file.name)
             mark = len(codecs.BOM_UTF8) if offset == 0 and data.startswith(codecs.BOM_UTF8) else 0
             large = not size and worth_a_kernel(len(data), file.size)
             if len(data) > mark:
