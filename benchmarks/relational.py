@@ -123,7 +123,7 @@ def main():
     for case in cases or (ON_SPARK if on_spark else BY_HAND):
         report(case, compare({tool: python(__file__, "--run", tool, case) for tool in tools}, options.runs), tools[0])
         paths = (f"{tool}/*.parquet" if on_spark else f"{tool}.parquet" for tool in tools)
-        if len({duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{path}' t").fetchone() for path in paths}) > 1:
+        if len({duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{path}' t").fetchall()[0] for path in paths}) > 1:
             sys.exit(f"{case}: the rows differ")
     if not on_spark and (not cases or "parse" in cases):
         names = {"trap": "parse-trapped", "no trap": "parse"}

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import duckdb
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -118,3 +119,54 @@ print({"numpy", "pyarrow", "numba"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (done.stdout, (tmp_path / "out.tsv").read_text()) == ("set()\n", "word\tn\ntwo\t2\n")
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("'infinity'::TIMESTAMP", "outside the years"),
+        ("'-infinity'::TIMESTAMPTZ", "outside the years"),
+        ("DATE '10000-01-01'", "outside the years"),
+        ("[{'day': DATE '0001-01-01' - 1}]", "outside the years"),
+        ("MAP {'a': 'infinity'::DATE}", "outside the years"),
+        ("TIME '24:00:00'", "without loss"),
+        ("INTERVAL 1 DAY", "an interval"),
+    ],
+)
+def test_a_time_that_no_type_holds_is_refused_and_can_be_read_around(tmp_path, engine, value, cause):
+    duckdb.sql(f"SELECT 1 AS n, {value} AS odd").to_parquet(path := str(tmp_path / "in.parquet"))
+    with pytest.raises(tr.SourceError, match=f'"odd" of .*in.parquet .*{cause}'):
+        tr.Flow("copy", tr.read(path).write(tmp_path / "out.parquet")).run(engine)
+    assert tr.read(path, tr.Parquet({"n": "int32"})).rows(engine) == [{"n": 1}]
+
+
+def test_the_first_and_last_moments_are_held_and_no_others(tmp_path):
+    ends = pa.table({"day": [date.min, date.max, None], "at": [datetime.min, datetime.max, None]})
+    pq.write_table(ends, tmp_path / "in.parquet")
+    assert parquet._plain_fields(*list_files(str(tmp_path / "in.parquet")))
+    assert tr.read(tmp_path / "in.parquet").rows() == tr.table(ends).rows() == ends.to_pylist()
+    with pytest.raises(tr.PlanError, match="outside the years"):
+        tr.table(pa.table({"day": pa.array([2_932_897], pa.date32())}))
+    schema = {
+        "type": "record",
+        "name": "r",
+        "fields": [{"name": "day", "type": {"type": "int", "logicalType": "date"}}],
+    }
+    with open(tmp_path / "in.avro", "wb") as file:
+        fastavro.writer(file, schema, [{"day": -719_163}])
+    with pytest.raises(tr.SourceError, match="outside the years"):
+        tr.read(tmp_path / "in.avro").rows()
+
+
+def test_the_file_at_fault_is_named(tmp_path):
+    for name in ("a", "b"):
+        pq.write_table(pa.table({"v": list(map(str, range(500)))}), path := tmp_path / f"{name}.parquet")
+    path.write_bytes(b"PAR1" + b"\xff" * 99 + path.read_bytes()[103:])
+    with pytest.raises(tr.SourceError, match=r"b\.parquet is damaged"):
+        tr.read(tmp_path).rows()
+    pq.write_table(pa.table({"v": [timedelta(1)]}), path)
+    with pytest.raises(tr.PlanError, match=r'b\.parquet, the field "v" has the Arrow type duration'):
+        tr.read(tmp_path).rows()
+    pq.write_table(pa.table({}), path)
+    with pytest.raises(tr.SourceError, match=r"b\.parquet has no fields"):
+        tr.read(path)

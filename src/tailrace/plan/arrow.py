@@ -11,6 +11,10 @@ from tailrace.plan import types as t
 from tailrace.plan.declared import MAX_NESTING
 from tailrace.plan.types import Fields, Type
 
+BEYOND_YEARS = "holds a date or time outside the years 1 to 9999"
+
+_DAYS = range(-719_162, 2_932_897)  # of those years, from 1970
+_MICROSECONDS_A_DAY = 86_400_000_000
 _PRIMITIVES: dict[Type, pa.DataType] = {
     t.NULL: pa.null(),
     t.BOOL: pa.bool_(),
@@ -85,6 +89,34 @@ def type_of(arrow: pa.DataType, name: str, depth: int = 0) -> Type:
     if pa.types.is_list(arrow) or pa.types.is_large_list(arrow) or pa.types.is_fixed_size_list(arrow):
         return t.List(type_of(arrow.value_type, name, depth + 1))
     raise PlanError(f'the field "{name}" has the Arrow type {arrow}, which no type of Tailrace holds')
+
+
+def field_beyond_years(rows: pa.RecordBatch | pa.Table) -> str | None:
+    """The first field that holds a date or a timestamp outside the years 1 to 9999, which Arrow allows."""
+    named = zip(rows.schema.names, rows.columns, strict=True)
+    return next((name for name, values in named if _is_beyond_years(values)), None)
+
+
+def _is_beyond_years(values: pa.Array | pa.ChunkedArray) -> bool:
+    if isinstance(values, pa.ChunkedArray):
+        return any(map(_is_beyond_years, values.chunks))
+    if pa.types.is_struct(values.type):
+        return any(map(_is_beyond_years, values.flatten()))
+    if values.type.num_fields:
+        entries = values.view(pa.list_(values.type.field(0))) if pa.types.is_map(values.type) else values
+        return _holds_times(values.type) and _is_beyond_years(entries.flatten())
+    if not _holds_times(values.type) or values.null_count == len(values):
+        return False
+    import pyarrow.compute as pc
+
+    a_day = 1 if values.type == pa.date32() else _MICROSECONDS_A_DAY
+    least, most = (bound.value // a_day for bound in pc.min_max(values).values())
+    return not (least in _DAYS and most in _DAYS)
+
+
+def _holds_times(kind: pa.DataType) -> bool:
+    inner = (kind.field(place).type for place in range(kind.num_fields))
+    return kind == pa.date32() or pa.types.is_timestamp(kind) or any(map(_holds_times, inner))
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

@@ -17,6 +17,8 @@ from tailrace.storage.files import File
 if TYPE_CHECKING:
     import pyarrow as pa
 
+READ_AROUND = "Declare the other fields to read around it"
+
 
 @dataclass(frozen=True)
 class Split:

@@ -9,13 +9,13 @@ from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeAlias
 
-from tailrace.errors import PlanError, listing
+from tailrace.errors import PlanError, SourceError, listing
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.runtime import BadLine
-from tailrace.plan.types import TEXT, Fields
+from tailrace.plan.types import DATE, INSTANT, TEXT, TIMESTAMP, Fields, holds
 from tailrace.schemes import folders
 from tailrace.schemes.registry import scheme_of_files
-from tailrace.schemes.scheme import Scheme, Split, gathered, make_batch
+from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, gathered, make_batch
 from tailrace.schemes.tap import Tap, checked_scheme
 from tailrace.storage.files import File, PathLike, absolute, reading
 from tailrace.storage.listing import list_files, split_paths
@@ -138,11 +138,16 @@ class Source:
     def _completed(
         self, items: Iterable[pa.RecordBatch | BadLine], file: File, columns: Sequence[str], stored: Sequence[str]
     ) -> Iterator[pa.RecordBatch | BadLine]:
-        """Add the fields that come from the file's path."""
+        """Add the fields that come from the file's path, and refuse times that no type of ours holds."""
         import pyarrow as pa
 
+        from tailrace.plan.arrow import BEYOND_YEARS, field_beyond_years
+
+        has_times = any(holds(self.fields[name], DATE, TIMESTAMP, INSTANT) for name in stored)
         constants = {name: self._values_from_paths([file], name)[0] for name in columns if name not in stored}
         for item in items:
+            if has_times and not isinstance(item, BadLine) and (name := field_beyond_years(item)):
+                raise SourceError(f'the field "{name}" of {file.name} {BEYOND_YEARS}. {READ_AROUND}')
             if isinstance(item, BadLine) or (item.num_rows and not constants):
                 yield item
             elif rows := item.num_rows:

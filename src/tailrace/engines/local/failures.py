@@ -1,12 +1,14 @@
 """DuckDB's errors as ours."""
 
-from collections.abc import Iterable
+import glob
+from collections.abc import Sequence
 
 import duckdb
 
 from tailrace.engines.session import GuardTripped
 from tailrace.engines.sql.names import GUARD_MARK
 from tailrace.errors import EngineError, SourceError
+from tailrace.storage.database import borrowed
 
 
 def engine_errors() -> tuple[type[Exception], ...]:
@@ -16,7 +18,7 @@ def engine_errors() -> tuple[type[Exception], ...]:
     return duckdb.Error, OSError, pa.ArrowInvalid
 
 
-def translate(error: Exception, stage: str, native_paths: Iterable[str]) -> Exception:
+def translate(error: Exception, stage: str, native_paths: Sequence[str]) -> Exception:
     message = str(error)
     summary = message.partition("\n")[0]
     if GUARD_MARK in summary:
@@ -27,4 +29,17 @@ def translate(error: Exception, stage: str, native_paths: Iterable[str]) -> Exce
         )
     if any(path in summary for path in native_paths):
         return SourceError(f"{stage}: a Parquet file is damaged. {summary}")
+    is_unclassified = type(error) is duckdb.Error or summary.startswith("Invalid Error")
+    if is_unclassified and (damaged := next(filter(_is_damaged, native_paths), None)):
+        return SourceError(f"{stage}: the Parquet file {damaged} is damaged. {summary}")
     return EngineError(f"{stage}: DuckDB failed. {summary}")
+
+
+def _is_damaged(path: str) -> bool:
+    """DuckDB does not say in which file a page's header makes no sense."""
+    with borrowed() as database:
+        try:
+            database.execute("SELECT max(hash(COLUMNS(*))) FROM read_parquet(?)", [glob.escape(path)]).fetchall()
+        except duckdb.Error:
+            return True
+    return False

@@ -6,6 +6,7 @@ import base64
 import glob
 import os
 import struct
+import time
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -19,6 +20,10 @@ from tailrace.storage.files import File
 _ELEMENTS = """SELECT file_name, name, type, repetition_type, coalesce(num_children, 0), converted_type,
     coalesce(logical_type, ''), duckdb_type, precision, scale FROM parquet_schema(?)"""
 _ROWS = "SELECT sum(num_rows) FROM parquet_file_metadata(?)"
+_TIMES_IN_RANGE = """SELECT bool_and(coalesce(stats_null_count = num_values
+    OR (regexp_full_match(stats_min_value, $year) AND regexp_full_match(stats_max_value, $year)), false))
+    FROM parquet_metadata($files) WHERE list_contains($leaves, column_id)"""
+_OF_OUR_YEARS = r"\d{4}-\d\d-\d\d[ :.+\d]*"
 _ARROW_SCHEMAS = "SELECT DISTINCT value FROM parquet_kv_metadata(?) WHERE key = 'ARROW:schema'"
 
 # By the stored type and DuckDB's: ours, and how the logical type starts, if there is one.
@@ -33,7 +38,10 @@ _LEAVES: dict[tuple[str, str], tuple[t.Type, str]] = {
     ("INT32", "DATE"): (t.DATE, "DateType"),
 }
 _MOMENTS = {"TIMESTAMP": t.TIMESTAMP, "TIMESTAMP WITH TIME ZONE": t.INSTANT}
+_TIMES = (t.DATE, t.TIMESTAMP, t.INSTANT)
 _ARROW_DURATION = 18
+_SETTLED_NANOSECONDS = 3 * 10**9  # a newer file might be written again with no change in its time
+_MOST_KNOWN = 256
 
 
 class Footer(NamedTuple):
@@ -55,6 +63,9 @@ class _Element(NamedTuple):
     scale: int
 
 
+_known: dict[tuple[str, int], Footer | None] = {}  # a pipe asks when it is built, and again in each run
+
+
 def patterns_of(files: Sequence[File]) -> list[str] | None:
     """The files as DuckDB names them, if it can open them all."""
     if files and all(not file.member and os.path.isabs(file.path) and file.path.isprintable() for file in files):
@@ -67,19 +78,33 @@ def footer_of(files: Sequence[File], database: duckdb.DuckDBPyConnection) -> Foo
     if not (patterns := patterns_of(files)):
         return None
     try:
-        elements, [(rows,)], arrow = (
-            database.execute(query, [patterns]).fetchall() for query in (_ELEMENTS, _ROWS, _ARROW_SCHEMAS)
-        )
-        if any(_holds_duration(base64.b64decode(schema)) for (schema,) in arrow):
-            return None
-    except (duckdb.Error, ValueError, struct.error):
+        key = (files[0].path, os.stat(files[0].path).st_ctime_ns)
+        if len(files) > 1 or key[1] > time.time_ns() - _SETTLED_NANOSECONDS:
+            return _read_footer(patterns, database)
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        return _known.get(key) or _known.setdefault(key, _read_footer(patterns, database))
+    except (duckdb.Error, OSError, ValueError, struct.error):
         return None  # the scheme's reader names the damaged file
+
+
+def _read_footer(patterns: list[str], database: duckdb.DuckDBPyConnection) -> Footer | None:
+    elements, [(rows,)], arrow = (
+        database.execute(query, [patterns]).fetchall() for query in (_ELEMENTS, _ROWS, _ARROW_SCHEMAS)
+    )
     schemas = [[_Element(*row[1:]) for row in run] for _, run in groupby(elements, lambda row: row[0])]
-    if len(schemas) != len(files) or any(schema[1:] != schemas[0][1:] for schema in schemas):
+    if len(schemas) != len(patterns) or any(schema[1:] != schemas[0][1:] for schema in schemas):
         return None
     root, *below = schemas[0]
     types = dict(_children(root, iter(below), 0))
-    return Footer(types, int(rows)) if len(types) == root.children else None
+    if len(types) != root.children or any(_holds_duration(base64.b64decode(schema)) for (schema,) in arrow):
+        return None
+    leaves = (element for element in below if not element.children)
+    times = [place for place, leaf in enumerate(leaves) if _leaf_type(leaf) in _TIMES]
+    asked = {"files": patterns, "leaves": times, "year": _OF_OUR_YEARS}
+    if times and database.execute(_TIMES_IN_RANGE, asked).fetchall() == [(False,)]:
+        types = {name: None if kind and t.holds(kind, *_TIMES) else kind for name, kind in types.items()}
+    return Footer(types, int(rows))
 
 
 def _children(parent: _Element, following: Iterator[_Element], depth: int) -> list[tuple[str, t.Type | None]]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError, listing, suggestion
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.types import Fields
-from tailrace.schemes.scheme import Scheme, Split, byte_ranges, gathered, make_batch
+from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, byte_ranges, gathered, make_batch
 from tailrace.storage.files import File, reading
 
 if TYPE_CHECKING:
@@ -41,7 +42,9 @@ class Parquet(Scheme):
         if self.fields is not None:
             return self
         first = files()[0]
-        return self.replace(fields=_plain_fields(first) or _any_fields(first), guessed=True)
+        if not (fields := _plain_fields(first) or _any_fields(first)):
+            raise SourceError(f"{first.name} has no fields")
+        return self.replace(fields=fields, guessed=True)
 
     def without(self, names: Collection[str]) -> Scheme:
         return self if self.guessed else self.dropping(names)
@@ -55,7 +58,8 @@ class Parquet(Scheme):
         schema = arrow_schema((self.fields or Fields()).pick(columns))
         with split.file.open() as stream:
             file = _opened(stream)
-            self._check_fields(file.schema_arrow, schema, split.file)
+            with _naming(split.file):
+                self._check_fields(file.schema_arrow, schema, split.file)
             for index in _row_groups(file.metadata, split):
                 group = file.metadata.row_group(index)
                 if not columns:
@@ -88,7 +92,7 @@ class Parquet(Scheme):
         if self.guessed and (extra := [name for name in stored.names if name not in (self.fields or ())]):
             raise SourceError(f"{file.name} has fields that the first file lacks: {listing(extra)}. Declare the fields")
         for field in wanted:
-            if not _is_alike(stored.field(field.name).type, field.type):
+            if not _is_alike(stored.field(field.name).type, field.type, field.name):
                 held, kind = (type_of(each.type, field.name) for each in (_holdable(stored).field(field.name), field))
                 raise SourceError(f'the field "{field.name}" is {held} in {file.name}, not {kind}')
 
@@ -107,7 +111,23 @@ def _any_fields(file: File) -> Fields:
     from tailrace.plan.arrow import fields_of
 
     with reading(file.name), file.open() as stream:
-        return fields_of(_holdable(_opened(stream).schema_arrow))
+        opened = _opened(stream)
+    for leaf in opened.schema:
+        if leaf.converted_type == "INTERVAL":  # which PyArrow would give as twelve bytes
+            raise SourceError(
+                f'the field "{leaf.path}" of {file.name} is an interval, which no type holds. {READ_AROUND}'
+            )
+    with _naming(file):
+        return fields_of(_holdable(opened.schema_arrow))
+
+
+@contextmanager
+def _naming(file: File) -> Iterator[None]:
+    """Say where a type is that none of ours holds."""
+    try:
+        yield
+    except PlanError as error:
+        raise PlanError(f"in {file.name}, {error}. {READ_AROUND}") from None
 
 
 def _opened(stream: pa.NativeFile) -> pq.ParquetFile:
@@ -134,7 +154,7 @@ def _holdable(schema: pa.Schema) -> pa.Schema:
     return pa.schema([field.with_type(pa.string()) if pa.types.is_time(field.type) else field for field in schema])
 
 
-def _is_alike(stored: pa.DataType, wanted: pa.DataType) -> bool:
+def _is_alike(stored: pa.DataType, wanted: pa.DataType, name: str) -> bool:
     """Whether a cast only changes the width of a value, and so either keeps it or raises."""
     import pyarrow as pa
 
@@ -155,13 +175,16 @@ def _is_alike(stored: pa.DataType, wanted: pa.DataType) -> bool:
 
     if stored == wanted or pa.types.is_null(stored):
         return True
-    return alike(t.TEXT if pa.types.is_time(stored) else type_of(stored, ""), type_of(wanted, ""))
+    return alike(t.TEXT if pa.types.is_time(stored) else type_of(stored, name), type_of(wanted, name))
 
 
 def _converted(values: pa.Array, field: pa.Field, file: File) -> pa.Array:
     import pyarrow as pa
 
     try:
+        if pa.types.is_time(values.type):
+            values.validate(full=True)  # or 24:00 would become the text of a complaint
         return values if values.type == field.type else values.cast(field.type)
     except pa.ArrowInvalid as error:
-        raise SourceError(f'the field "{field.name}" of {file.name} cannot be read without loss: {error}') from error
+        loss = f'the field "{field.name}" of {file.name} cannot be read without loss'
+        raise SourceError(f"{loss}: {error}. {READ_AROUND}") from error
