@@ -7,6 +7,7 @@ import duckdb
 
 from tailrace.storage.database import borrow, give_back
 
+_LEAST_TO_SHARE = 1 << 30  # of memory; under a lower limit, the next user might fail to sniff a file
 _sizes: WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[int, int]] = WeakKeyDictionary()
 
 
@@ -20,7 +21,9 @@ def open_database(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDB
 
 
 def clear_database(database: duckdb.DuckDBPyConnection, tables: Iterable[str]) -> None:
-    """Drop the run's tables and give the database back, unless it has spilled: it is then tied to its folder."""
+    """Drop the run's tables and give the database back, unless it has spilled and is tied to its folder."""
+    if _sizes[database][0] < _LEAST_TO_SHARE:
+        return database.close()
     try:
         database.execute("".join(f"DROP TABLE IF EXISTS {name}; " for name in tables) + "SET temp_directory = ''")
     except duckdb.Error:

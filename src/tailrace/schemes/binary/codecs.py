@@ -71,7 +71,7 @@ def _checksum(data: Buffer) -> bytes:
 
 
 def _checked_snappy(data: Buffer) -> bytes:
-    return b"".join([cramjam.snappy.compress_raw(data), _checksum(data)])
+    return b"".join([pa.compress(data, "snappy"), _checksum(data)])
 
 
 def _checked_unsnappy(data: Buffer) -> Buffer:

@@ -12,7 +12,7 @@ from tailrace.schemes.binary.arrays import Array, Buffer
 
 MAX_ROW = 900 << 20  # its block must stay below what we read, also if compression makes it grow
 
-_BLOCK_BYTES = 1 << 18  # between sync markers, before compression
+_BLOCK_BYTES = 1 << 20  # between sync markers, before compression
 
 
 def write_encoded(

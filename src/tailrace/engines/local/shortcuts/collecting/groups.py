@@ -105,8 +105,8 @@ def _sorted(columns: Sequence[_Codes]) -> tuple[Array, Array]:
     """
     count = len(columns[0].codes)
     bits = count.bit_length()
-    packed, limit = np.zeros(count, np.int64), 1
-    for column in [*columns, _Codes(np.arange(count), 1 << bits)]:
+    packed, limit = columns[0].codes.astype(np.int64), columns[0].limit
+    for column in [*columns[1:], _Codes(np.arange(count, dtype=np.min_scalar_type(count)), 1 << bits)]:
         if limit * column.limit >= 2**63:
             distinct, packed = np.unique(packed, return_inverse=True)
             limit = len(distinct)
@@ -114,4 +114,4 @@ def _sorted(columns: Sequence[_Codes]) -> tuple[Array, Array]:
         packed += column.codes
         limit *= column.limit
     packed.sort()
-    return packed & ((1 << bits) - 1), packed >> bits
+    return packed & ((1 << bits) - 1), np.right_shift(packed, bits, out=packed)
