@@ -12,7 +12,6 @@ from tailrace import col
 from tailrace.engines.local.session import LocalSession
 from tailrace.engines.local.shortcuts import collecting
 from tailrace.engines.local.shortcuts.collecting import groups
-from tailrace.kernels import gathering
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.declared import as_fields
 
@@ -118,7 +117,6 @@ def test_later_steps_see_the_order(taken, monkeypatch):
 
 
 def test_large_groups_that_arrive_in_many_batches(taken, monkeypatch):
-    monkeypatch.setattr(gathering, "_SLAB_BYTES", 5000)
     rng = random.Random(0)
     texts = [
         None if 900 < row < 950 else "x" * rng.choice([0, 3, 300]) + str(rng.randrange(500)) for row in range(3000)

@@ -17,7 +17,6 @@ _AHEAD = 8  # rows whose cache misses overlap
 _LINE = 64  # of the cache
 _LONG = 255  # in place of a one-byte length: four bytes before the value hold it
 _LARGE_GROUP = 256  # NumPy sorts this many faster, also with the cost of a call
-_SLAB_BYTES = 64 << 20
 
 
 class PackedTexts:
@@ -27,20 +26,17 @@ class PackedTexts:
     """
 
     def __init__(self) -> None:
-        self._slabs = [np.empty(0, np.uint8)]
-        self._used = self._width = 0
+        self._width = 0
+        self._chunks: list[NDArray[np.uint8]] = []
         self._bounds: list[Int64s] = []
 
     def add(self, columns: Sequence[pa.Array]) -> None:
         table, rows = describe(columns), len(columns[0])
         content = content_size(table)
-        size = content + 4 * content // _LONG + len(columns) * rows + SHORT
-        if self._used + size > len(self._slabs[-1]):
-            self._slabs.append(np.empty(max(size, _SLAB_BYTES), np.uint8))
-            self._used = 0
+        self._chunks.append(np.empty(content + 4 * content // _LONG + len(columns) * rows + SHORT, np.uint8))
         self._bounds.append(np.empty((rows, 2), np.int64))
-        _pack(ORIGIN, table, distance_to(pa.py_buffer(self._slabs[-1])) + self._used, self._bounds[-1])
-        self._used, self._width = self._used + size, len(columns)
+        _pack(ORIGIN, table, distance_to(pa.py_buffer(self._chunks[-1])), self._bounds[-1])
+        self._width = len(columns)
 
     def finish(self) -> None:
         self._bounds = [np.concatenate(self._bounds)]
