@@ -7,7 +7,7 @@ meet there, and the graph is then left with its text. A hash's lowest bit is its
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,15 +16,13 @@ import pyarrow.compute as pc
 
 from tailrace.dsl.expr import col
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.parcels import PARCEL, dealt, joined, opened, parcel
+from tailrace.graph.parcels import PARCEL, Batches, dealt, joined, opened, parcel
 from tailrace.graph.workspace import Workspace, size, through
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.interning import Int64s, Interner, hashes
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema
 from tailrace.schemes.binary.arrays import from_slices, to_slices
-
-Batches = Iterator[pa.RecordBatch]
 
 _MOST_REMEMBERED_BYTES = 128 << 20
 _BYTES_A_SHARD = 64 << 20  # of the edges

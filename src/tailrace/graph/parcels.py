@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
-from tailrace.schemes.binary.arrays import from_bytes
+from tailrace.schemes.binary.arrays import Array, from_bytes
 
-Array = NDArray[Any]
+Batches = Iterator[pa.RecordBatch]
 
 PARCEL = t.Fields({"shard": t.INT64, "arrays": t.List(t.BYTES)})
 

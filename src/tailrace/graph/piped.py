@@ -149,8 +149,7 @@ class Piped:
     @property
     def mentions(self) -> Pipe:
         """Each `vertex` at least once, and any `key`. For a single pass, this can be cheaper than `vertices`."""
-        is_at_hand = self.shape.family.listed or self.is_numbered or self.held.hashed is not None
-        return self.vertices if is_at_hand else ends(self.held.edges)
+        return self.vertices if self.shape.family.listed or self._has_keys else ends(self.held.edges)
 
     @property
     def edges(self) -> Pipe:

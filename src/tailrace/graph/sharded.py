@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tailrace.dsl.pipe import Pipe
-from tailrace.graph.parcels import PARCEL, Array, dealt, joined, opened, parcel
+from tailrace.graph.parcels import PARCEL, Batches, dealt, joined, opened, parcel
 from tailrace.graph.piped import Piped
 from tailrace.graph.shape import Direction
 from tailrace.graph.workspace import through
@@ -20,9 +20,9 @@ from tailrace.kernels.interning import Int32s, Int64s, Interner
 from tailrace.kernels.traversal import roots
 from tailrace.plan.arrow import fields_of
 from tailrace.plan.nodes import Table
+from tailrace.schemes.binary.arrays import Array
 from tailrace.schemes.scheme import gathered
 
-Batches = Iterator[pa.RecordBatch]
 Kernel = Callable[[Adjacency, Array], Array]
 
 _EDGES_AT_ONCE, _BYTES_AT_ONCE = 1 << 21, 64 << 20

@@ -36,6 +36,13 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
+def read_only(array: NDArray[Any]) -> Any:
+    """A view that cannot be written. Arrow's buffers come both ways, and Numba would compile for each."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow, as_numpy
+from tailrace.kernels.arrays import as_arrow, as_numpy, read_only
 from tailrace.kernels.compiling import kernel
-from tailrace.kernels.interning import Int32s, Interner, read_only
+from tailrace.kernels.interning import Int32s, Interner
 
 _PAIRS_AT_ONCE = 1 << 20
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tailrace.kernels.arrays import offsets_of, read_only
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import ORIGIN, SHORT, copy_bytes, distance_to, load32, prefetch
 from tailrace.kernels.texts import content_size, describe, put, put_value, value_at
@@ -59,7 +60,7 @@ class PackedTexts:
 def prefixes(texts: pa.Array) -> Int64s:
     """Numbers that are in the order of each value's first eight bytes."""
     numbers = np.empty(len(texts), np.int64)
-    _prefixes(_offsets(texts), np.frombuffer(memoryview(texts.buffers()[2] or b"").toreadonly(), np.uint8), numbers)
+    _prefixes(read_only(offsets_of(texts)), read_only(np.frombuffer(texts.buffers()[2] or b"", np.uint8)), numbers)
     return numbers
 
 
@@ -70,10 +71,6 @@ def sort_groups(keys: Int64s, rows: Int64s, offsets: Int64s) -> None:
         span = slice(offsets[group], offsets[group + 1])
         order = keys[span].argsort()
         keys[span], rows[span] = keys[span][order], rows[span][order]
-
-
-def _offsets(texts: pa.Array) -> NDArray[np.int32]:
-    return np.frombuffer(memoryview(texts.buffers()[1]).toreadonly(), np.int32, len(texts) + 1, 4 * texts.offset)
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_numpy, offsets_of
+from tailrace.kernels.arrays import as_numpy, offsets_of, read_only
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load32, load64, prefetch
 
@@ -115,13 +115,6 @@ def hashes(keys: pa.Array, seed: int) -> Int64s:
     found, data = np.empty(len(keys), np.int64), np.frombuffer(keys.buffers()[2] or b"", np.uint8)
     _hashes(read_only(data), read_only(offsets_of(keys)), np.uint64(seed), found)
     return found
-
-
-def read_only(array: NDArray[Any]) -> Any:
-    """A view that cannot be written. Arrow's buffers come both ways, and Numba would compile for each."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _varies_in_width(kind: pa.DataType) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from tailrace.kernels.arrays import read_only
 from tailrace.kernels.cells import NO_QUOTE, Bytes, Cells, Positions
 from tailrace.kernels.compiling import helper, kernel
 from tailrace.kernels.memory import load64, lowest_bit
@@ -38,9 +39,8 @@ def find_values(data: bytes, keys: Sequence[str], kinds: Sequence[int], *, close
     rows = _find(text, len(data), np.frombuffer(b"".join(names), np.uint8), bounds, np.array(kinds), closed, ends)
     if rows == _DECLINED:
         return None
-    text.flags.writeable = False
     first = np.arange(0, 2 * len(keys) * rows, 2 * len(keys), dtype=np.int32)
-    return Cells(text, NO_QUOTE, ends, first, first)
+    return Cells(read_only(text), NO_QUOTE, ends, first, first)
 
 
 def place_of(key: int) -> int:

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from tailrace.errors import PlanError, SourceError, listing
 from tailrace.plan.declared import FieldsLike, as_fields
+from tailrace.plan.functions.signatures import TIMES
 from tailrace.plan.runtime import BadLine
-from tailrace.plan.types import DATE, INSTANT, TEXT, TIMESTAMP, Fields, holds
+from tailrace.plan.types import TEXT, Fields, holds
 from tailrace.schemes import folders
 from tailrace.schemes.registry import scheme_of_files
 from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, gathered, make_batch
@@ -143,7 +144,7 @@ class Source:
 
         from tailrace.plan.arrow import BEYOND_YEARS, field_beyond_years
 
-        has_times = any(holds(self.fields[name], DATE, TIMESTAMP, INSTANT) for name in stored)
+        has_times = any(holds(self.fields[name], *TIMES) for name in stored)
         constants = {name: self._values_from_paths([file], name)[0] for name in columns if name not in stored}
         for item in items:
             if has_times and not isinstance(item, BadLine) and (name := field_beyond_years(item)):

@@ -42,18 +42,10 @@ def native_write(query: Query, output: Output) -> str | None:
 
 
 def _is_plain(scheme: Delimited) -> bool:
-    usual = (scheme.quote, scheme.null, scheme.encoding, scheme.comment, scheme.date_format) == (
-        '"',
-        "",
-        UTF8,
-        None,
-        None,
-    )
-    return (
-        usual
-        and scheme.sep in tuple(",\t;|")
-        and all(kind in _SPELLED_ALIKE for kind in (scheme.fields or {}).values())
-    )
+    if scheme.quote != '"' or scheme.null != "" or scheme.encoding != UTF8 or scheme.sep not in tuple(",\t;|"):
+        return False
+    kinds = (scheme.fields or {}).values()
+    return scheme.comment is None and scheme.date_format is None and all(kind in _SPELLED_ALIKE for kind in kinds)
 
 
 def _cells(scheme: Delimited, query: Query) -> Iterator[str]:

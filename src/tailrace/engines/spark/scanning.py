@@ -15,7 +15,7 @@ from tailrace.engines.spark.frames import to_view, view_schema
 from tailrace.engines.spark.link import Link
 from tailrace.engines.spark.worker import Work
 from tailrace.errors import RowError
-from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.arrow import table_of
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
 from tailrace.schemes.source import Share, Source
@@ -63,7 +63,7 @@ def read_on_driver(
             return None
     for line in bad_lines if trap else ():
         trap(line)  # type: ignore[misc]
-    return pa.Table.from_batches(batches, arrow_schema(fields))
+    return table_of(batches, fields)
 
 
 class Scan:

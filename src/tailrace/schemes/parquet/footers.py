@@ -15,6 +15,7 @@ import duckdb
 
 from tailrace.plan import types as t
 from tailrace.plan.declared import MAX_NESTING
+from tailrace.plan.functions.signatures import TIMES
 from tailrace.storage.files import File
 
 _ELEMENTS = """SELECT file_name, name, type, repetition_type, coalesce(num_children, 0), converted_type,
@@ -38,7 +39,6 @@ _LEAVES: dict[tuple[str, str], tuple[t.Type, str]] = {
     ("INT32", "DATE"): (t.DATE, "DateType"),
 }
 _MOMENTS = {"TIMESTAMP": t.TIMESTAMP, "TIMESTAMP WITH TIME ZONE": t.INSTANT}
-_TIMES = (t.DATE, t.TIMESTAMP, t.INSTANT)
 _ARROW_DURATION = 18
 _SETTLED_NANOSECONDS = 3 * 10**9  # a newer file might be written again with no change in its time
 _MOST_KNOWN = 256
@@ -100,10 +100,10 @@ def _read_footer(patterns: list[str], database: duckdb.DuckDBPyConnection) -> Fo
     if len(types) != root.children or any(_holds_duration(base64.b64decode(schema)) for (schema,) in arrow):
         return None
     leaves = (element for element in below if not element.children)
-    times = [place for place, leaf in enumerate(leaves) if _leaf_type(leaf) in _TIMES]
+    times = [place for place, leaf in enumerate(leaves) if _leaf_type(leaf) in TIMES]
     asked = {"files": patterns, "leaves": times, "year": _OF_OUR_YEARS}
     if times and database.execute(_TIMES_IN_RANGE, asked).fetchall() == [(False,)]:
-        types = {name: None if kind and t.holds(kind, *_TIMES) else kind for name, kind in types.items()}
+        types = {name: None if kind and t.holds(kind, *TIMES) else kind for name, kind in types.items()}
     return Footer(types, int(rows))
 
 
