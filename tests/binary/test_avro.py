@@ -232,12 +232,12 @@ def test_a_wrong_schema_is_refused(schema, message):
         tr.Avro(schema)
 
 
-def test_a_small_file_loads_neither_numba_nor_pandas(tmp_path):
+def test_a_small_file_loads_neither_a_kernel_nor_pandas(tmp_path):
     schema, make = random_record(random.Random(5))
     save(tmp_path / "in.avro", schema, [make() for _ in range(100)])
     program = (
         "import sys, tailrace as tr; tr.Flow('copy', tr.read('in.avro').write('out.avro')).run();"
-        "print({'numba', 'pandas'} & set(sys.modules))"
+        "print({'llvmlite', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True) == "set()\n"
     assert load(tmp_path / "out.avro") == load(tmp_path / "in.avro")

@@ -82,7 +82,7 @@ def test_options_may_come_before_the_job_and_a_path_may_start_with_a_dash():
 def test_help_loads_no_engine_or_library():
     code = "import sys; from tailrace.cli.main import command_status as s; s(['--help']); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"duckdb", "pyarrow", "pyspark", "numba", "numpy", "rich", "sqlglot"} & set(loaded)
+    assert not {"duckdb", "pyarrow", "pyspark", "llvmlite", "numpy", "rich", "sqlglot"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ import sys, tailrace as tr
 words = tr.read("in.txt").match_rows(tr.col("line").str.lower(), "[a-z]+", into="word")
 counts = words.group_by("word").agg(n=tr.count()).join(tr.read("words.parquet"), on="word")
 tr.Flow("count", counts.write("out.tsv"), counts.write("out.parquet")).run()
-print({"numpy", "pyarrow", "numba"} & set(sys.modules))
+print({"numpy", "pyarrow", "llvmlite"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (done.stdout, (tmp_path / "out.tsv").read_text()) == ("set()\n", "word\tn\ntwo\t2\n")

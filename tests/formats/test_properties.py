@@ -106,7 +106,7 @@ def small_pieces(monkeypatch):
 
     def shrink(chance):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([1, 3, 7, 20, 1000]))
-        monkeypatch.setattr(volume, "KERNEL_BYTES", chance.choice([(0, 0), (math.inf, math.inf)]))
+        monkeypatch.setattr(volume, "KERNEL_BYTES", chance.choice([0, math.inf]))
         monkeypatch.setattr(blocks, "_PEEK_BYTES", chance.choice([1, 2, 100]))
         monkeypatch.setattr(quoting, "_WINDOW_BYTES", chance.choice([1, 2, 3, 100]))
 
@@ -201,7 +201,7 @@ def test_the_kernel_reads_what_numpy_reads(tmp_path, monkeypatch):
         monkeypatch.setattr(blocks, "BLOCK_BYTES", chance.choice([100, 10_000]))
         results = []
         for size in (0, math.inf):
-            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
+            monkeypatch.setattr(volume, "KERNEL_BYTES", size)
             results.append(repr(scan(save(tmp_path / "file", text), scheme)))
         assert results[0] == results[1], seed
 
@@ -314,7 +314,7 @@ def test_the_json_kernel_reads_as_python_does(tmp_path, monkeypatch):
         scheme = tr.JsonLines(fields).replace(guessed=chance.random() < 0.3)
         results = []
         for size in (0, math.inf):
-            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
+            monkeypatch.setattr(volume, "KERNEL_BYTES", size)
             results.append(repr(scan(path, scheme)))
         assert results[0] == results[1], seed
     assert sum(batch is not None for batch in by_kernel) > ROUNDS
@@ -336,6 +336,6 @@ def test_kernels_write_as_arrow_does(monkeypatch):
         scheme = chance.choice([tr.JsonLines(), tr.Delimited(), tr.Delimited(sep="::", null="NA")]).for_writing(fields)
         results = []
         for size in (0, math.inf):
-            monkeypatch.setattr(volume, "KERNEL_BYTES", (size, size))
+            monkeypatch.setattr(volume, "KERNEL_BYTES", size)
             results.append(scheme.lines(batch, fields).to_pylist())
         assert results[0] == results[1], seed

@@ -36,14 +36,14 @@ def test_writing():
         written(tr.TextLine(), as_fields(["a"]), pa.table({"a": ["x\ny"]}))
 
 
-def test_small_files_load_neither_pandas_nor_numba(tmp_path):
+def test_small_files_load_neither_pandas_nor_a_kernel(tmp_path):
     save(tmp_path / "a.txt", "x\n")
     save(tmp_path / "a.csv", 'n,f,s,day\n1,1e-07,"a ""b""",31/01/2024\n')
     script = (
         "import sys, tailrace as tr\n"
         "names = [('a.txt', 'b.txt'), ('a.csv', 'b.jsonl'), ('b.jsonl', 'b.parquet'), ('b.parquet', 'b.tsv')]\n"
         "for source, sink in names: tr.Flow('copy', tr.read(source).write(sink)).run()\n"
-        "print({'pandas', 'numba'} & set(sys.modules))"
+        "print({'pandas', 'llvmlite'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "set()\n"
 

@@ -238,10 +238,10 @@ def test_a_small_graph_that_needs_many_rounds_moves_to_a_kernel():
     assert by_id(graph([(i, i + 1) for i in range(20_000)]).distances(0), "distance") == {i: i for i in range(20_001)}
 
 
-def test_a_small_graph_does_not_load_numba():
+def test_a_small_graph_loads_no_kernel():
     script = (
         "import sys, tailrace as tr; graph = tr.Graph(tr.table([('a', 'b')], ['src', 'dst']));"
-        "print(graph.components().sort('id').rows()); print('numba' in sys.modules)"
+        "print(graph.components().sort('id').rows()); print('llvmlite' in sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed == "[{'id': 'a', 'component': 'a'}, {'id': 'b', 'component': 'a'}]\nFalse\n"

@@ -1,9 +1,4 @@
-import os
 import random
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -51,23 +46,3 @@ def test_too_many_keys_are_refused(monkeypatch):
     monkeypatch.setattr(interning, "MAX_KEYS", 2)
     with pytest.raises(OverflowError):
         Interner(pa.int64()).add(pa.array([1, 2, 3]))
-
-
-def test_kernels_compile_once_with_a_message_even_if_their_folder_cannot_be_written(tmp_path):
-    kernels = shutil.copytree(
-        Path(interning.__file__).parent, tmp_path / "tailrace/kernels", ignore=lambda *_: ["__pycache__"]
-    )
-    (kernels / "__pycache__").touch()  # in the way of Numba's folder, even for root
-    (tmp_path / "tailrace/__init__.py").touch()
-    (tmp_path / "count.py").write_text(
-        "import sys, numpy; from tailrace.kernels.edges import totals\n"
-        "print(totals(2, numpy.int32([1, 1]), None), 'numba.np.linalg' in sys.modules)"
-    )
-    environment = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path)}
-    environment.pop("NUMBA_CACHE_DIR", None)
-    command = [sys.executable, tmp_path / "count.py"]
-    runs = [subprocess.run(command, capture_output=True, text=True, env=environment, check=True) for _ in range(2)]
-    assert [(run.stdout, "compiling kernels" in run.stderr) for run in runs] == [
-        ("[0 2] True\n", True),
-        ("[0 2] False\n", False),
-    ]

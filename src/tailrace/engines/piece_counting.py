@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.pieces import PieceCounter
 from tailrace.kernels.threads import map_ahead
 
 _MOST_COUNTER_BYTES = 256 << 20
@@ -29,11 +30,6 @@ class PieceCounting:
     memory: int
 
     def __call__(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        first = next(batches, None)  # the readers then work ahead while Numba loads
-        if first is None:
-            return
-        from tailrace.kernels.pieces import PieceCounter
-
         most_bytes = min(_MOST_COUNTER_BYTES, self.memory // (4 * self.threads))
         new_counter = partial(PieceCounter, self.separators, self.followers, fold_case=self.lowered)
         idle: SimpleQueue[PieceCounter] = SimpleQueue()
@@ -51,7 +47,7 @@ class PieceCounting:
             finally:
                 idle.put(counter)
 
-        yield from chain.from_iterable(map_ahead(add, chain([first], batches), self.threads))
+        yield from chain.from_iterable(map_ahead(add, batches, self.threads))
         total = idle.get()
         while not idle.empty():
             total.merge(idle.get())

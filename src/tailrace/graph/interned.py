@@ -1,4 +1,4 @@
-"""A graph as arrays in this process. Importing this module loads Numba."""
+"""A graph as arrays in this process."""
 
 from __future__ import annotations
 

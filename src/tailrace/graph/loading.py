@@ -23,9 +23,9 @@ from tailrace.plan.runtime import Runner
 if TYPE_CHECKING:
     from tailrace.graph.interned import InternedFamily
 
-SMALL_GRAPH = 100_000  # rows on which DuckDB is done before Numba would have loaded
-_LARGE_ON_A_CLUSTER = 16 << 20  # bytes of edges, which repay loading Numba on the executors
-_READ_AHEAD_BYTES = 64 << 20  # enough while Numba loads; with more, the readers would crowd out the interning
+SMALL_GRAPH = 100_000  # rows on which DuckDB is done too soon for kernels to repay their start
+_LARGE_ON_A_CLUSTER = 16 << 20  # bytes of edges, which repay starting Python on the executors
+_READ_AHEAD_BYTES = 64 << 20  # with more, the readers would crowd out the interning
 
 
 class Loaded:
@@ -73,24 +73,19 @@ class Loaded:
             yield from self._runner.batches(pipe.node)
 
     def _intern(self, batches: Iterable[pa.RecordBatch]) -> InternedFamily | None:
-        """Read on this thread while another loads Numba and then interns."""
-        memory = self._runner.kernel_memory
+        """Read on this thread while another interns."""
+        from tailrace.graph.interned import InternedFamily
+
+        memory, interned = self._runner.kernel_memory, InternedFamily(self._runner, self._family)
         waiting: deque[tuple[Future[bool], int]] = deque()
         waiting_bytes = 0
 
-        def start() -> InternedFamily:
-            from tailrace.graph.interned import InternedFamily
-
-            return InternedFamily(self._runner, self._family)
-
         def fits_with(batch: pa.RecordBatch) -> bool:
-            interned = started.result()
             if interned.nbytes <= memory:
                 interned.add(batch)
             return interned.nbytes <= memory
 
         with ThreadPoolExecutor(1, "tailrace-intern") as pool:
-            started = pool.submit(start)
             for batch in batches:
                 waiting.append((pool.submit(fits_with, batch), batch.nbytes))
                 waiting_bytes += waiting[-1][1]
@@ -99,7 +94,7 @@ class Loaded:
                     waiting_bytes -= done_bytes
                     if not fits.result():
                         return None
-        return started.result() if all(fits.result() for fits, _ in waiting) and started.result().finish() else None
+        return interned if all(fits.result() for fits, _ in waiting) and interned.finish() else None
 
 
 def _spread_bytes(runner: Runner, size: int | None) -> int:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.edges import Edges, occurrences
 from tailrace.kernels.interning import Int32s, Int64s
 from tailrace.kernels.memory import load64
@@ -50,7 +50,8 @@ def adjacency(size: int, edges: Edges, heading: str, threads: int) -> Adjacency:
     links = np.zeros(offsets[-1] + AHEAD, np.int32)
     for turn in turns:
         fill = partial(_fill, turn.tails, turn.heads, words, width, offsets[1:], links)
-        in_parallel(fill, _ranges(np.sort(turn.tails[::_SAMPLED]), size, threads), threads)
+        shares = _ranges(np.sort(turn.tails[::_SAMPLED]), size, threads)
+        in_parallel(fill, [(*share, np.empty(_BLOCK, np.int64)) for share in shares], threads)
     return Adjacency(offsets[:-1], links, width)
 
 
@@ -84,10 +85,10 @@ def real_weight(links: Int32s, link: int, width: int) -> Any:
 
 @kernel
 def _fill(
-    tails: Int32s, heads: Int32s, words: Int32s, width: int, cursors: Int64s, links: Int32s, first: int, last: int
-) -> None:
+    tails: Int32s, heads: Int32s, words: Int32s, width: int, cursors: Int64s, links: Int32s,
+    first: int, last: int, picked: Int64s,
+) -> None:  # fmt: skip
     """Write the links of one range of vertices. Picking out its edges a block at a time needs no branch."""
-    picked = np.empty(_BLOCK, np.int64)
     for block in range(0, len(tails), _BLOCK):
         count = 0
         for edge in range(block, block + _BLOCK if block + _BLOCK < len(tails) else len(tails)):

@@ -6,6 +6,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+ORIGIN = np.zeros(1, np.uint8)  # a kernel reaches any number of buffers by their distance from this one
+
+_ORIGIN_ADDRESS = ORIGIN.ctypes.data
+
 
 def as_arrow(values: NDArray[Any], present: NDArray[np.bool_] | None = None) -> pa.Array:
     """Numbers or booleans, which are null where not `present`."""
@@ -36,11 +40,8 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
-def read_only(array: NDArray[Any]) -> Any:
-    """A view that cannot be written. Arrow's buffers come both ways, and Numba would compile for each."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
+def distance_to(buffer: pa.Buffer | None) -> int:
+    return int(buffer.address if buffer is not None else 0) - _ORIGIN_ADDRESS
 
 
 def _bits(flags: NDArray[np.bool_]) -> pa.Buffer:

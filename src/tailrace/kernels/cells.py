@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import SHORT, count_bits, equal_bits, lowest_bit
 from tailrace.kernels.texts import put
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailrace.kernels.adjacency import AHEAD, Adjacency, in_parallel, whole_weight
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.edges import totals
 from tailrace.kernels.interning import Int32s, Int64s
 from tailrace.kernels.memory import prefetch

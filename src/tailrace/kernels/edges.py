@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow, as_numpy, read_only
-from tailrace.kernels.compiling import kernel
+from tailrace.kernels.arrays import as_arrow, as_numpy
+from tailrace.kernels.declaring import kernel
 from tailrace.kernels.interning import Int32s, Interner
 
 _PAIRS_AT_ONCE = 1 << 20
@@ -74,7 +74,7 @@ def totals(size: int, codes: Int32s, weights: NDArray[Any] | None) -> NDArray[An
 def occurrences(size: int, codes: Int32s) -> NDArray[np.uint32]:
     """Unlike `np.bincount`, this copies nothing and lets other threads run."""
     counts = np.zeros(size, np.uint32)
-    _count(read_only(codes), counts)
+    _count(codes, counts)
     return counts
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import offsets_of, read_only
-from tailrace.kernels.compiling import helper, kernel
-from tailrace.kernels.memory import ORIGIN, SHORT, copy_bytes, distance_to, load32, prefetch
+from tailrace.kernels.arrays import ORIGIN, distance_to, offsets_of
+from tailrace.kernels.declaring import helper, kernel
+from tailrace.kernels.memory import SHORT, copy_bytes, load32, prefetch
 from tailrace.kernels.texts import content_size, describe, put, put_value, value_at
 
 Int64s = NDArray[np.int64]
@@ -60,7 +60,7 @@ class PackedTexts:
 def prefixes(texts: pa.Array) -> Int64s:
     """Numbers that are in the order of each value's first eight bytes."""
     numbers = np.empty(len(texts), np.int64)
-    _prefixes(read_only(offsets_of(texts)), read_only(np.frombuffer(texts.buffers()[2] or b"", np.uint8)), numbers)
+    _prefixes(offsets_of(texts), np.frombuffer(texts.buffers()[2] or b"", np.uint8), numbers)
     return numbers
 
 

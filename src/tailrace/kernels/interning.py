@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_numpy, offsets_of, read_only
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.arrays import as_numpy, offsets_of
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load32, load64, prefetch
 
 Bytes = NDArray[np.uint8]
@@ -92,7 +92,6 @@ class Interner:
         if adding:
             self._reserve(len(starts), len(data))
         codes = np.empty(len(starts), np.int32)
-        data, starts, ends = read_only(data), read_only(starts), read_only(ends)
         table = (self._slots, _shift(self._slots), self._offsets, self._heap)
         self._count = _intern(data, starts, ends, *table, self._count, adding, np.empty(_BLOCK, np.uint64), codes)
         return codes
@@ -113,7 +112,7 @@ class Interner:
 def hashes(keys: pa.Array, seed: int) -> Int64s:
     """Of text or bytes that hold no null."""
     found, data = np.empty(len(keys), np.int64), np.frombuffer(keys.buffers()[2] or b"", np.uint8)
-    _hashes(read_only(data), read_only(offsets_of(keys)), np.uint64(seed), found)
+    _hashes(data, offsets_of(keys), np.uint64(seed), found)
     return found
 
 

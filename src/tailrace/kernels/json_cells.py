@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tailrace.kernels.arrays import read_only
 from tailrace.kernels.cells import NO_QUOTE, Bytes, Cells, Positions
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import load64, lowest_bit
 
 STRING, NUMBER, BOOLEAN, _NULL = range(4)
@@ -40,7 +39,7 @@ def find_values(data: bytes, keys: Sequence[str], kinds: Sequence[int], *, close
     if rows == _DECLINED:
         return None
     first = np.arange(0, 2 * len(keys) * rows, 2 * len(keys), dtype=np.int32)
-    return Cells(read_only(text), NO_QUOTE, ends, first, first)
+    return Cells(text, NO_QUOTE, ends, first, first)
 
 
 def place_of(key: int) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tailrace.kernels.adjacency import AHEAD, Adjacency, adjacency, in_parallel, real_weight
-from tailrace.kernels.compiling import kernel
+from tailrace.kernels.declaring import kernel
 from tailrace.kernels.edges import Edges, totals
 from tailrace.kernels.interning import Int32s, Int64s
 from tailrace.kernels.memory import prefetch

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow, offsets_of, read_only
-from tailrace.kernels.compiling import helper, kernel
+from tailrace.kernels.arrays import as_arrow, offsets_of
+from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import copy_bytes, load64, prefetch
 
 Bytes = NDArray[np.uint8]
@@ -85,7 +85,7 @@ def _empty_table(entries: int) -> Entries:
 
 def _chunks(texts: pa.Array) -> Iterator[tuple[Bytes, Positions]]:
     offsets = offsets_of(texts)
-    data = read_only(np.frombuffer(texts.buffers()[2] or b"", np.uint8))
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
     first = 0
     while first < len(texts):
         limit = np.int32(min(int(offsets[first]) + _CHUNK_BYTES, int(offsets[-1])))  # or NumPy would widen them all

@@ -2,10 +2,13 @@
 
 A program is a table with a row for each step. A step has two lanes: a range of `numbers` and a range of `content`.
 No schema is compiled in, so these functions compile once. They also run as plain Python, on memoryviews, which spares
-small files the import of Numba: so nothing here may overflow 64 bits, and every index is checked first.
+small files the wait for that: so nothing here may overflow 64 bits, and every index is checked first.
 """
 
 from typing import Any
+
+from tailrace.kernels.declaring import helper, kernel
+from tailrace.kernels.memory import SHORT, copy_bytes
 
 # The columns of a program.
 ACTION, SPELLING, ARGUMENT, NEXT, BODY, NUMBER_AT, NUMBER_END, BYTE_AT, BYTE_END, ITEMS_LEFT, ITEMS, ALL_ITEMS = range(
@@ -33,13 +36,8 @@ MAX_EMPTY = 1 << 20  # values that take no bytes, and whose count no length ther
 LONGEST_NUMBER = 10
 SYNC_SIZE = 16
 
-_SHORT = 32  # a copy of this fixed length needs no branch, so short values are copied with what follows them
 
-
-def copy_bytes(target: Any, at: int, source: Any, start: int, count: int) -> None:
-    target[at : at + count] = source[start : start + count]
-
-
+@helper
 def read_zigzag(data: Any, at: int, end: int) -> tuple[int, int]:
     """A number and the position after it; a negative position is a negated problem."""
     if at >= end:
@@ -58,6 +56,7 @@ def read_zigzag(data: Any, at: int, end: int) -> tuple[int, int]:
     return magnitude ^ -sign, at + 1
 
 
+@helper
 def read_vint(data: Any, at: int, end: int) -> tuple[int, int]:
     if at >= end:
         return 0, -CUT_SHORT
@@ -75,6 +74,7 @@ def read_vint(data: Any, at: int, end: int) -> tuple[int, int]:
     return ~magnitude if first < -120 else magnitude, at + 1 + size
 
 
+@helper
 def read_int32(data: Any, at: int, end: int) -> tuple[int, int]:
     if end - at < 4:
         return 0, -CUT_SHORT
@@ -82,6 +82,7 @@ def read_int32(data: Any, at: int, end: int) -> tuple[int, int]:
     return (top << 24) | ((data[at + 1] & 0xFF) << 16) | ((data[at + 2] & 0xFF) << 8) | data[at + 3], at + 4
 
 
+@helper
 def write_number(out: Any, at: int, spelling: int, number: int) -> int:
     """Write a number where there is room for the longest, and return the position after it."""
     sign = number >> 63
@@ -113,6 +114,7 @@ def write_number(out: Any, at: int, spelling: int, number: int) -> int:
     return at
 
 
+@kernel
 def decode(
     program: Any, first: int, data: Any, starts: Any, ends: Any, rows: Any, numbers: Any, content: Any
 ) -> tuple[int, int]:
@@ -189,6 +191,7 @@ def decode(
     return OK, 0
 
 
+@kernel
 def encode(program: Any, first: int, numbers: Any, content: Any, out: Any, ends: Any) -> int:
     """Write a record for each item of `ends`, which gets the position after it. Returns a problem."""
     at = 0
@@ -228,8 +231,8 @@ def encode(program: Any, first: int, numbers: Any, content: Any, out: Any, ends:
                 start = program[step, BYTE_AT]
                 if number < 0 or number > program[step, BYTE_END] - start or number > len(out) - at:
                     return BAD_LENGTH
-                if number <= _SHORT and start + _SHORT <= len(content) and at + _SHORT <= len(out):
-                    copy_bytes(out, at, content, start, _SHORT)
+                if number <= SHORT and start + SHORT <= len(content) and at + SHORT <= len(out):
+                    copy_bytes(out, at, content, start, SHORT)
                 else:
                     copy_bytes(out, at, content, start, number)
                 program[step, BYTE_AT] = start + number
@@ -239,6 +242,7 @@ def encode(program: Any, first: int, numbers: Any, content: Any, out: Any, ends:
     return OK
 
 
+@kernel
 def find_pairs(data: Any, sync: Any, bounds: Any) -> tuple[int, int, int]:
     """Locate a SequenceFile's whole records in `data`: each gets a key start, a value start and an end in `bounds`.
 

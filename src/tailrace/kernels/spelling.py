@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tailrace.kernels.arrays import as_numpy, read_only, validity
-from tailrace.kernels.compiling import helper, kernel
-from tailrace.kernels.memory import ORIGIN, SHORT
+from tailrace.kernels.arrays import ORIGIN, as_numpy, validity
+from tailrace.kernels.declaring import helper, kernel
+from tailrace.kernels.memory import SHORT
 from tailrace.kernels.texts import content_size, describe, is_null, put, put_value, value_at
 
 _MINUS, _POINT, _ZERO = b"-.0"
@@ -21,7 +21,7 @@ _SMALLEST_PLAIN = 1e-4  # Python writes a smaller float with an exponent
 def number_texts(values: pa.Array) -> pa.Array | None:
     """int64 or float64 as Python spells them, or None if a float has many digits or needs an exponent."""
     numbers = as_numpy(values)
-    numbers = read_only(np.where(validity(values), numbers, 0) if values.null_count else numbers)
+    numbers = np.where(validity(values), numbers, 0) if values.null_count else numbers
     data, offsets = pa.allocate_buffer(_LONGEST * len(values)), np.zeros(len(values) + 1, np.int32)
     spell = _spell_floats if pa.types.is_floating(values.type) else _spell_integers
     if not spell(numbers, np.frombuffer(data, np.uint8), offsets):

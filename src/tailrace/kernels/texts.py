@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import offsets_of
-from tailrace.kernels.compiling import helper
-from tailrace.kernels.memory import SHORT, copy_bytes, distance_to, load32
+from tailrace.kernels.arrays import distance_to, offsets_of
+from tailrace.kernels.declaring import helper
+from tailrace.kernels.memory import SHORT, copy_bytes, load32
 
 _OFFSETS, _DATA, _START, _END, _BITMAP, _FIRST_BIT = range(6)
 _NO_NULLS = -1  # in place of the first bit

@@ -8,16 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tailrace.kernels import records as k
+from tailrace.kernels.declaring import Kernel
 from tailrace.schemes.binary.arrays import Array, Buffer, scratch
 from tailrace.schemes.binary.framing import Damaged
 
-PLAIN_PYTHON_BYTES = 1 << 20  # for a whole process: plain Python takes about as long over them as Numba takes to load
+PLAIN_PYTHON_BYTES = 256 << 10  # for a whole process: plain Python is done with them before a kernel has loaded
 
 _GUESSED_BYTES = 1 << 16
 _MARGIN, _SPARE = 1.2, 256  # of a lane, so that a batch seldom has to be read twice
@@ -181,8 +182,7 @@ def encode(layout: Layout, rows: int) -> tuple[Array, Array]:
 
 
 def as_bytes(data: Buffer) -> Array:
-    """Always read-only, or Numba would compile for both kinds."""
-    return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+    return np.frombuffer(data, np.uint8)
 
 
 def require_ok(problem: int) -> None:
@@ -198,7 +198,6 @@ def run(function: Callable[..., Any], size: int, *arguments: Any) -> Any:
     global _bytes_seen
     _bytes_seen += size
     if _bytes_seen <= PLAIN_PYTHON_BYTES:
-        return function(*(value.data if isinstance(value, np.ndarray) else value for value in arguments))
-    from tailrace.kernels import compiled_records
-
-    return getattr(compiled_records, function.__name__)(*arguments)
+        views = (value.data if isinstance(value, np.ndarray) else value for value in arguments)
+        return cast(Kernel, function).plain(*views)
+    return function(*arguments)

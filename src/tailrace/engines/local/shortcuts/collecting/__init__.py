@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from tailrace.engines.local.shortcuts.collecting.groups import Groups
 
-FEWEST_ROWS = 50_000  # DuckDB is done with fewer before Numba has loaded
+FEWEST_ROWS = 50_000  # DuckDB is done with fewer before the kernels have loaded
 
 _COLLECTS = ("collect", "collect_with_nulls")
 _FEWEST_BYTES = 32 << 20
