@@ -40,6 +40,12 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
+def offsets_from(lengths: NDArray[Any]) -> NDArray[Any]:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=offsets[1:], dtype=np.int32)
+    return offsets
+
+
 def distance_to(buffer: pa.Buffer | None) -> int:
     return int(buffer.address if buffer is not None else 0) - _ORIGIN_ADDRESS
 

@@ -29,6 +29,10 @@ def lowest_bit(word: Any) -> Any:
     """The place of the lowest bit of a uint64 that is set, or 64."""
 
 
+def high_product(left: Any, right: Any) -> Any:
+    """The upper 64 bits of the product of two uint64."""
+
+
 def copy_bytes(target: Any, at: Any, source: Any, start: Any, count: Any) -> None:
     """Copy bytes that do not overlap. This one also runs as plain Python."""
     target[at : at + count] = source[start : start + count]

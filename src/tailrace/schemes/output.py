@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -16,7 +16,8 @@ from tailrace.schemes.target import Target as Target
 from tailrace.settings import Settings
 from tailrace.storage.commit import Destination, Publish
 from tailrace.storage.compression import compressing
-from tailrace.storage.files import locate
+from tailrace.storage.files import is_local, locate
+from tailrace.storage.flushing import flushing
 from tailrace.storage.interrupts import uninterrupted
 from tailrace.storage.journal import repair
 from tailrace.storage.locks import Taken
@@ -75,7 +76,8 @@ class Output:
     def write_by_path(self, write: Callable[[str], int]) -> Part:
         """Stage the only part of a local output with an engine's own writer, which takes a path and counts the rows."""
         name = os.urandom(8).hex()
-        return Part(0, name, "", write(f"{self.staging}/{name}"))
+        with _writing(self.target.path), self._flushing(name):
+            return Part(0, name, "", write(f"{self.staging}/{name}"))
 
     def in_pieces(self) -> Output | None:
         """A single file as an output whose parts can be joined, if its format allows that."""
@@ -104,11 +106,15 @@ class Output:
         name = os.urandom(8).hex()  # without an extension, no other program's pattern takes it for data
         system, _ = locate(self.location)
         with (
+            self._flushing(name),
             system.open_output_stream(f"{self.staging}/{name}", compression=None) as raw,
             compressing(raw, name + self.target.extension) as stream,
         ):
             self.target.scheme.write(stream, self.target.stored_fields, batches)
         return Part(index, name, partition, batches.rows)
+
+    def _flushing(self, name: str) -> AbstractContextManager[None]:
+        return flushing(f"{self.staging}/{name}") if is_local(self.location) else nullcontext()
 
     def files_to_commit(self) -> list[Part]:
         """The parts that have rows, in order, or else one without, from which a reader learns the fields."""

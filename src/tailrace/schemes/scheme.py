@@ -140,15 +140,25 @@ def make_batch(columns: Sequence[pa.Array], names: Sequence[str], rows: int) -> 
     return pa.RecordBatch.from_arrays(list(columns), list(names))
 
 
-def gathered(batches: Iterable[pa.RecordBatch], rows: int, size: int) -> Iterator[list[pa.RecordBatch]]:
-    """Runs of batches, each ending once it has this many rows or bytes."""
+def gathered(
+    batches: Iterable[pa.RecordBatch], rows: int, size: int, *, whole: bool = False
+) -> Iterator[list[pa.RecordBatch]]:
+    """Runs of batches, each ending once it has this many rows or bytes. Batches are quicker to measure if `whole`."""
     run: list[pa.RecordBatch] = []
     run_rows = run_size = 0
     for batch in batches:
         run.append(batch)
-        run_rows, run_size = run_rows + batch.num_rows, run_size + batch.nbytes
+        run_rows += batch.num_rows
+        run_size += batch.get_total_buffer_size() if whole else batch.nbytes
         if run_rows >= rows or run_size >= size:
             yield run
             run, run_rows, run_size = [], 0, 0
     if run_rows:
         yield run
+
+
+def sliced(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
+    """Even slices, of between `size` bytes and twice that where a batch has as many."""
+    for batch in batches:
+        rows = max(1, -(-len(batch) // (batch.nbytes // (2 * size) + 1)))
+        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))

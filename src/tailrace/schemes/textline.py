@@ -74,7 +74,7 @@ class TextLine(TextScheme):
         for each in (each for each in texts if may_hold(each, "\r\n")):
             if (broken := first_where(each, pc.match_substring_regex(each, r"[\r\n]"))) is not None:
                 raise OutputError(f"{broken!r} holds a line break, so it cannot be one line. Write CSV or JSON lines")
-        return lines_of(texts, "\t", "")
+        return lines_of(([each] for each in texts), "\t", "")
 
     def _written(self, fields: Fields) -> Fields:
         return fields.pick(self.sink_fields or (list(fields)[-1:] if fields == self.fields else fields))

@@ -36,7 +36,7 @@ if TYPE_CHECKING:  # a run that DuckDB does alone is spared the import of PyArro
     from tailrace.engines.local.scanning import ScanStream
     from tailrace.engines.local.streams import HeldStream, Stream
 
-_FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 16, 8 << 20
+_FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 17, 8 << 20
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
 _PROGRESS_SECONDS = 0.2
 
@@ -230,7 +230,7 @@ class LocalSession(Session):
             with self._cursor(query) as cursor:
                 # DuckDB sizes batches in rows, which may be wide.
                 small = cursor.sql(self._sql(query)).to_arrow_reader(_FETCHED_ROWS)
-                yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES))
+                yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES, whole=True))
 
     def _is_copy_of_stream(self, query: Query) -> bool:
         return query.copied is not None and query.views[0] in self._streams

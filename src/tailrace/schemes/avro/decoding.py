@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import listing
-from tailrace.kernels.arrays import as_arrow
+from tailrace.kernels.arrays import as_arrow, offsets_from
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan.arrow import arrow_type
 from tailrace.schemes.avro.defaults import stored_default
@@ -131,7 +131,7 @@ class Resolver:
         return pa.StructArray.from_arrays(self.columns(writer, wanted, layout, count, f"{path}."), list(matches))
 
     def _collections(self, writer: Schema, reader: Schema, layout: Repeat, path: str) -> pa.Array:
-        offsets = arrays.offsets_from(layout.numbers)
+        offsets = offsets_from(layout.numbers)
         starts, count = as_arrow(offsets), int(offsets[-1])
         if writer.kind == "array":
             items = self.values(writer.inner[0], reader.inner[0], layout.item, count, path)

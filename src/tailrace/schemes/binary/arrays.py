@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from tailrace.kernels.arrays import as_arrow, offsets_of
+from tailrace.kernels.arrays import as_arrow, offsets_from, offsets_of
 
 Array: TypeAlias = NDArray[Any]
 Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
@@ -16,12 +16,6 @@ Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in
 def scratch(count: int, dtype: DTypeLike) -> Array:
     """Uninitialised memory from Arrow's pool, which reuses pages where NumPy would fault in new ones."""
     return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
-
-
-def offsets_from(lengths: Array) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int32)
-    np.cumsum(lengths, out=offsets[1:], dtype=np.int32)
-    return offsets
 
 
 def from_slices(lengths: Array, content: Array, kind: pa.DataType | None = None) -> pa.Array:

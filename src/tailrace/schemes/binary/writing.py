@@ -9,6 +9,7 @@ import pyarrow as pa
 from tailrace.errors import OutputError
 from tailrace.kernels.threads import map_ahead
 from tailrace.schemes.binary.arrays import Array, Buffer
+from tailrace.schemes.scheme import sliced
 
 MAX_ROW = 900 << 20  # its block must stay below what we read, also if compression makes it grow
 
@@ -21,15 +22,8 @@ def write_encoded(
     encode: Callable[[pa.RecordBatch], Iterable[Buffer]],
     size: int,
 ) -> None:
-    for encoded in map_ahead(lambda batch: b"".join(encode(batch)), _pieces(batches, size), pa.cpu_count()):
+    for encoded in map_ahead(lambda batch: b"".join(encode(batch)), sliced(batches, size), pa.cpu_count()):
         stream.write(encoded)
-
-
-def _pieces(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordBatch]:
-    """Even slices, of between `size` bytes and twice that where a batch has as many."""
-    for batch in batches:
-        rows = max(1, -(-len(batch) // (batch.nbytes // (2 * size) + 1)))
-        yield from (batch.slice(start, rows) for start in range(0, len(batch), rows))
 
 
 def blocks_of(ends: Array) -> Iterator[tuple[int, int]]:

@@ -5,17 +5,21 @@ from __future__ import annotations
 from functools import reduce
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
+from tailrace.kernels.arrays import as_numpy, offsets_from, offsets_of, validity
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, may_hold, text_array, text_scalar
+from tailrace.schemes.text.arrays import between, contains, contents, may_hold, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
-from tailrace.schemes.text.writing import concatenate, first_where, lines_of
+from tailrace.schemes.text.writing import Pieces, first_where, lines_of
 
 if TYPE_CHECKING:
     from tailrace.schemes.delimited.scheme import Delimited
+
+_TESTS = contains, pc.starts_with, pc.ends_with
 
 
 def header_line(scheme: Delimited) -> bytes:
@@ -36,36 +40,35 @@ def row_lines(scheme: Delimited, batch: pa.RecordBatch, fields: t.Fields) -> pa.
     return _joined(scheme, cells)
 
 
-def _joined(scheme: Delimited, cells: list[pa.Array]) -> pa.Array:
+def _joined(scheme: Delimited, cells: list[Pieces]) -> pa.Array:
     return lines_of(cells, scheme.sep or "", scheme.null or "")
 
 
-def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> pa.Array:
+def _cells(scheme: Delimited, texts: pa.Array, where: str, leading: bool) -> Pieces:
     flags = _ambiguous(scheme, texts, leading)
     if flags is None or not flags.true_count:
-        return texts
+        return [texts]
     if not scheme.quote:
         raise OutputError(
             f"{first_where(texts, flags)!r} in {where} would not read back with quote=None: it holds the separator "
             """or a line break, or looks like a null or a comment. Declare quote='"', or replace such values"""
         )
-    inner = texts if flags.false_count == 0 else texts.filter(flags)
-    if may_hold(inner, scheme.quote):
-        inner = pc.replace_substring(inner, scheme.quote, 2 * scheme.quote)
-    quoted = concatenate(scheme.quote, inner, scheme.quote)
-    return quoted if flags.false_count == 0 else pc.replace_with_mask(texts, flags, quoted)
+    if may_hold(texts, scheme.quote):
+        texts = pc.if_else(flags, pc.replace_substring(texts, scheme.quote, 2 * scheme.quote), texts)
+    if flags.true_count == len(texts):
+        return [scheme.quote, texts, scheme.quote]
+    quotes = between(scheme.quote.encode() * flags.true_count, offsets_from(as_numpy(flags) & validity(flags)))
+    return [quotes, texts, quotes]
 
 
 def _ambiguous(scheme: Delimited, texts: pa.Array, leading: bool) -> pa.Array | None:
     sep = scheme.sep or ""
     anywhere, first = scheme.marks_to_quote(leading=leading)
     last = [sep[:length] for length in range(1, len(sep))]  # with `::`, a final `:` would move the separator
-    tests = [
-        (test, text)
-        for test, marks in ((pc.match_substring, anywhere), (pc.starts_with, first), (pc.ends_with, last))
-        for text in may_hold(texts, marks)
-    ]
-    flags = [test(texts, text) for test, text in tests]
-    if scheme.null or (scheme.null == "" and scheme.quote):  # without quotes, empty text and null are one
-        flags.append(pc.equal(texts, text_scalar(scheme.null)))
+    tests = [(test, mark) for test, marks in zip(_TESTS, (anywhere, first, last), strict=True) for mark in marks]
+    present = may_hold(texts, (mark for _, mark in tests))
+    flags = [test(texts, mark) for test, mark in tests if mark in present]
+    null = scheme.null if scheme.null or scheme.quote else None  # without quotes, empty text and null are one
+    if null is not None and len(null.encode()) in np.diff(offsets_of(texts)):
+        flags.append(pc.equal(texts, text_scalar(null)))
     return reduce(pc.or_, flags) if flags else None

@@ -13,7 +13,7 @@ from tailrace.kernels.arrays import as_arrow, offsets_of
 from tailrace.plan import types as t
 from tailrace.schemes.text.arrays import contents, may_hold, patched, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
-from tailrace.schemes.text.writing import concatenate
+from tailrace.schemes.text.writing import Pieces, concatenate
 
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r", "\t": "\\t"}  # the backslash must go first
 _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
@@ -22,8 +22,13 @@ _NOT_FINITE = {"nan": '"NaN"', "inf": '"Infinity"', "-inf": '"-Infinity"'}
 def objects(columns: pa.RecordBatch | dict[str, pa.Array], fields: t.Fields, after: str = "") -> pa.Array:
     pieces: list[pa.Array | str] = []
     for name, kind in fields.items():
-        pieces += [f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:", _json(columns[name], kind)]
+        pieces += [f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:", *_pieces(columns[name], kind)]
     return concatenate(*pieces, "}" + after)
+
+
+def _pieces(values: pa.Array, kind: t.Type) -> Pieces:
+    """Text gets its quotes as the object is joined, which spares it a copy."""
+    return ['"', _escaped(values), '"'] if kind == t.TEXT and not values.null_count else [_json(values, kind)]
 
 
 def _json(values: pa.Array, kind: t.Type) -> pa.Array:
@@ -69,9 +74,13 @@ def _spelled(values: pa.Array, kind: t.Type) -> pa.Array:
 
 
 def _strings(texts: pa.Array) -> pa.Array:
+    return concatenate('"', _escaped(texts), '"')
+
+
+def _escaped(texts: pa.Array) -> pa.Array:
     for character in may_hold(texts, _ESCAPES):
         texts = pc.replace_substring(texts, character, _ESCAPES[character])
     if np.frombuffer(contents(texts), np.uint8).min(initial=32) < 32:
         controls = {code: f"\\u{code:04x}" for code in range(32)}
         texts = patched(texts, pc.match_substring_regex(texts, r"[\x00-\x1f]"), lambda text: text.translate(controls))
-    return concatenate('"', texts, '"')
+    return texts

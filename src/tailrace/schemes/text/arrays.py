@@ -11,7 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import as_arrow, offsets_of
+from tailrace.kernels.arrays import as_arrow, offsets_of, validity
+from tailrace.kernels.searching import held, holding
+from tailrace.schemes.text.volume import worth_a_kernel
 
 Positions: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -68,5 +70,15 @@ def patched(texts: pa.Array, flags: pa.Array, rewrite: Callable[[str], str | Non
 
 def may_hold(texts: pa.Array, marks: Iterable[str]) -> list[str]:
     """A quick test: no value holds any of the marks that it leaves out."""
-    data = contents(texts).to_pybytes()
-    return [mark for mark in marks if mark.encode()[0] in data and mark.encode() in data]
+    data, encoded = contents(texts), {mark: mark.encode() for mark in marks}
+    if worth_a_kernel(len(data)):
+        found = held(data, bytes(each[0] for each in encoded.values()))
+        return [mark for mark, each in encoded.items() if each[0] in found]
+    copy = data.to_pybytes()
+    return [mark for mark, each in encoded.items() if each[0] in copy and each in copy]
+
+
+def contains(texts: pa.Array, mark: str) -> pa.Array:
+    if len(mark.encode()) > 1 or not worth_a_kernel(len(contents(texts))):
+        return pc.match_substring(texts, mark)
+    return as_arrow(holding(texts, ord(mark)), validity(texts) if texts.null_count else None)

@@ -17,11 +17,10 @@ from tailrace.schemes.text.writing import concatenate
 
 def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> pa.Array:
     """The text of each value, which `parse` reads back exactly. A null stays null."""
-    if kind in (t.INT64, t.FLOAT64) and worth_a_kernel(values.nbytes):
+    if kind in (*t.INTEGERS, t.FLOAT64) and worth_a_kernel(values.nbytes):
         from tailrace.kernels.spelling import number_texts
 
-        if (texts := number_texts(values)) is not None:
-            return texts
+        return number_texts(values if kind in (t.INT64, t.FLOAT64) else values.cast(pa.int64()))
     try:
         texts = values.cast(pa.string())
     except pa.ArrowInvalid:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.kernels.threads import map_ahead
+from tailrace.schemes.scheme import sliced
 from tailrace.schemes.text.arrays import contents, text_scalar
 from tailrace.schemes.text.volume import worth_a_kernel
+
+Pieces: TypeAlias = "Sequence[pa.Array | str]"  # a text for each row, not yet joined
 
 _SLICE_BYTES = 4 << 20  # enough to hide Python's share, and far from the 2 GiB that an array can hold
 
@@ -18,13 +22,7 @@ def encoded_batches(
     heading: bytes, lines: Callable[[pa.RecordBatch], pa.Array], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[bytes | pa.Buffer]:
     yield heading
-    yield from map(contents, map_ahead(lines, _slices(batches), pa.cpu_count()))
-
-
-def _slices(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        step = max(1, batch.num_rows * _SLICE_BYTES // max(batch.nbytes, _SLICE_BYTES))
-        yield from (batch.slice(start, step) for start in range(0, batch.num_rows, step))
+    yield from map(contents, map_ahead(lines, sliced(batches, _SLICE_BYTES), pa.cpu_count()))
 
 
 def concatenate(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:
@@ -32,7 +30,7 @@ def concatenate(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:
     columns = [piece for piece in pieces if not isinstance(piece, str)]
     keeps_nulls = null is None and any(column.null_count for column in columns)
     if not keeps_nulls and worth_a_kernel(sum(column.nbytes for column in columns)):
-        from tailrace.kernels.spelling import joined
+        from tailrace.kernels.joining import joined
 
         between = [b""]
         for piece in pieces:
@@ -43,8 +41,8 @@ def concatenate(*pieces: pa.Array | str, null: str | None = None) -> pa.Array:
     return pc.binary_join_element_wise(*arguments, text_scalar(""), **nulls)
 
 
-def lines_of(cells: Sequence[pa.Array], sep: str, null: str) -> pa.Array:
-    pieces = [piece for cell in cells for piece in (cell, sep)]
+def lines_of(cells: Iterable[Pieces], sep: str, null: str) -> pa.Array:
+    pieces = [piece for cell in cells for piece in (*cell, sep)]
     return concatenate(*pieces[:-1], "\n", null=null)
 
 
