@@ -159,7 +159,7 @@ def main():
         paths = {tool: str(folder / name.format(tool=tool)) for tool in tools}
         source = [source_of(kind, folder)] if verb == "write" else []
         commands = {tool: python(__file__, "--work", tool, verb, folder / tool, *source, paths[tool]) for tool in tools}
-        timings = compare(commands, options.runs)
+        timings = compare(commands, options.runs, paths if verb == "write" else None)
         for tool in tools if verb == "write" else ():
             time_once(python(__file__, "--work", "polars", "read", folder / tool, paths[tool]))
         answers = {tool: (folder / tool).read_text() for tool in tools}

@@ -80,7 +80,7 @@ def race(job, path, engine, runs, title):
     commands |= {peer: python(HERE / "peers.py", job, peer, path, out / peer) for peer in peers}
     if engine == "local":
         time_once(commands["tailrace"])  # compiles the kernels
-    report(title, compare(commands, runs))
+    report(title, compare(commands, runs, {name: out / name for name in commands}))
     if not AGREES[job](out / "tailrace", out / peers[0]):
         sys.exit(f"{job}: our result differs from that of {peers[0]}")
 

@@ -114,7 +114,7 @@ def main(cases):
         path = in_cyrillic(path) if case == "cyrillic" else path
         commands = {tool: python(__file__, "--run", tool, case, path) for tool in ("tailrace", "polars")}
         time_once(commands["tailrace"])  # compiles the kernels
-        report(case, compare(commands))
+        report(case, compare(commands, outputs={tool: WORK / "out" / f"{tool}.parquet" for tool in commands}))
         if not result("tailrace").equals(result("polars")):
             sys.exit(f"{case}: the rows differ")
 

@@ -121,7 +121,9 @@ def main():
     on_spark = options.engine == "spark"
     tools = ("tailrace-spark", "pyspark") if on_spark else ("tailrace", "duckdb")
     for case in cases or (ON_SPARK if on_spark else BY_HAND):
-        report(case, compare({tool: python(__file__, "--run", tool, case) for tool in tools}, options.runs), tools[0])
+        commands = {tool: python(__file__, "--run", tool, case) for tool in tools}
+        outputs = {tool: tool if on_spark else f"{tool}.parquet" for tool in tools}
+        report(case, compare(commands, options.runs, outputs), tools[0])
         paths = (f"{tool}/*.parquet" if on_spark else f"{tool}.parquet" for tool in tools)
         if len({duckdb.sql(f"SELECT count(*), sum(hash(t)) FROM '{path}' t").fetchall()[0] for path in paths}) > 1:
             sys.exit(f"{case}: the rows differ")

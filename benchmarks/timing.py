@@ -1,6 +1,7 @@
 """Timing whole processes side by side."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -47,9 +48,18 @@ def time_once(command):
     return Timing(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10))
 
 
-def compare(commands, runs=3):
-    """Run named commands in turn, `runs` times over, and give each one's median time and memory."""
-    rounds = [{name: time_once(command) for name, command in commands.items()} for _ in range(runs)]
+def compare(commands, runs=3, outputs=None):
+    """Run named commands in turn, `runs` times over, and give each one's median time and memory.
+
+    What a command has in `outputs` is removed before each of its runs, so that none pays for its last one's files.
+    """
+
+    def afresh(name):
+        if output := (outputs or {}).get(name):
+            shutil.rmtree(output) if os.path.isdir(output) else Path(output).unlink(missing_ok=True)
+        return time_once(commands[name])
+
+    rounds = [{name: afresh(name) for name in commands} for _ in range(runs)]
     return {
         name: Timing(
             statistics.median(each[name].seconds for each in rounds),
