@@ -8,6 +8,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from tailrace.kernels.memory import SHORT
+
 _BYTES = ir.IntType(8).as_pointer()
 
 
@@ -15,6 +17,10 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     return builder.gep(array.data, [index])
+
+
+def _both_addresses(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    return [_address(context, builder, types.void(*signature.args[at:]), arguments[at:]) for at in (0, 2)]
 
 
 def _unaligned_load(bits: int) -> Callable[..., Any]:
@@ -52,11 +58,23 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 def copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        to = _address(context, builder, signature, arguments)
-        origin = _address(context, builder, types.void(*signature.args[2:4]), arguments[2:4])
+        to, origin = _both_addresses(context, builder, signature, arguments)
         cgutils.raw_memcpy(builder, to, origin, context.cast(builder, arguments[4], signature.args[4], types.intp), 1)
 
     return types.void(target, at, source, start, count), generate
+
+
+@intrinsic
+def copy_short(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
+    # LLVM would merge a `memcpy` of this length with one of any length in the other branch, and call the C library.
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        to, origin = (
+            builder.bitcast(each, ir.VectorType(ir.IntType(8), SHORT).as_pointer())
+            for each in _both_addresses(context, builder, signature, arguments)
+        )
+        builder.store(builder.load(origin, align=1), to, align=1)
+
+    return types.void(target, at, source, start), generate
 
 
 @intrinsic

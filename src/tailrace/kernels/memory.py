@@ -33,6 +33,11 @@ def high_product(left: Any, right: Any) -> Any:
     """The upper 64 bits of the product of two uint64."""
 
 
+def copy_short(target: Any, at: Any, source: Any, start: Any) -> None:
+    """Copy `SHORT` bytes. This one and the next also run as plain Python."""
+    copy_bytes(target, at, source, start, SHORT)
+
+
 def copy_bytes(target: Any, at: Any, source: Any, start: Any, count: Any) -> None:
-    """Copy bytes that do not overlap. This one also runs as plain Python."""
+    """Copy bytes that do not overlap."""
     target[at : at + count] = source[start : start + count]

@@ -8,7 +8,7 @@ small files the wait for that: so nothing here may overflow 64 bits, and every i
 from typing import Any
 
 from tailrace.kernels.declaring import helper, kernel
-from tailrace.kernels.memory import SHORT, copy_bytes
+from tailrace.kernels.memory import SHORT, copy_bytes, copy_short
 
 # The columns of a program.
 ACTION, SPELLING, ARGUMENT, NEXT, BODY, NUMBER_AT, NUMBER_END, BYTE_AT, BYTE_END, ITEMS_LEFT, ITEMS, ALL_ITEMS = range(
@@ -154,7 +154,9 @@ def decode(
                     if number < 0 or number > end - at:
                         return BAD_LENGTH, span
                     to = program[step, BYTE_AT]
-                    if to + number <= program[step, BYTE_END]:
+                    if number <= SHORT and to + SHORT <= program[step, BYTE_END] and at + SHORT <= len(data):
+                        copy_short(content, to, data, at)
+                    elif to + number <= program[step, BYTE_END]:
                         copy_bytes(content, to, data, at, number)
                     program[step, BYTE_AT] = to + number
                     at += number
@@ -232,7 +234,7 @@ def encode(program: Any, first: int, numbers: Any, content: Any, out: Any, ends:
                 if number < 0 or number > program[step, BYTE_END] - start or number > len(out) - at:
                     return BAD_LENGTH
                 if number <= SHORT and start + SHORT <= len(content) and at + SHORT <= len(out):
-                    copy_bytes(out, at, content, start, SHORT)
+                    copy_short(out, at, content, start)
                 else:
                     copy_bytes(out, at, content, start, number)
                 program[step, BYTE_AT] = start + number

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tailrace.kernels.arrays import distance_to, offsets_of
 from tailrace.kernels.declaring import helper
-from tailrace.kernels.memory import SHORT, copy_bytes, load32
+from tailrace.kernels.memory import SHORT, copy_bytes, copy_short, load32
 
 _OFFSETS, _DATA, _START, _END, _BITMAP, _FIRST_BIT = range(6)
 _NO_NULLS = -1  # in place of the first bit
@@ -52,7 +52,7 @@ def put_value(target: Any, at: int, origin: Any, columns: Any, column: int, star
 def put(target: Any, at: int, source: Any, start: Any, length: Any, padded: Any) -> int:
     """Copy bytes to a target that has `SHORT` to spare, as a `padded` source has. Returns the position after them."""
     if length <= SHORT and padded:
-        copy_bytes(target, at, source, start, SHORT)
+        copy_short(target, at, source, start)
     else:
         copy_bytes(target, at, source, start, length)
     return at + int(length)
