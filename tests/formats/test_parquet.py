@@ -73,3 +73,20 @@ def test_damage_is_found_and_the_file_named(tmp_path):
     for damaged in (b"", whole[:-1], whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
         with pytest.raises(tr.SourceError, match=r"cannot read .*b\.parquet"):
             scan(save(tmp_path / "b.parquet", damaged))
+
+
+def test_only_values_that_repeat_get_a_dictionary(tmp_path):
+    rows = [
+        {"id": n, "kind": n % 7, "pairs": [{"id": f"{n}", "kind": "a"}], "tags": [(f"{n}", None)]}
+        for n in range(50_000)
+    ]
+    pair = pa.struct({"id": pa.string(), "kind": pa.string()})
+    schema = pa.schema(
+        {"id": pa.int64(), "kind": pa.int64(), "pairs": pa.list_(pair), "tags": pa.map_(pa.string(), pa.int64())}
+    )
+    table = pa.Table.from_pylist(rows, schema)
+    tr.Flow("write", tr.table(table).write(tmp_path / "out.parquet")).run()
+    assert pq.read_table(tmp_path / "out.parquet").to_pylist() == rows
+    columns = pq.read_metadata(tmp_path / "out.parquet").row_group(0).to_dict()["columns"]
+    with_dictionary = [column["path_in_schema"] for column in columns if column["has_dictionary_page"]]
+    assert with_dictionary == ["kind", "pairs.list.element.kind", "tags.key_value.value"]

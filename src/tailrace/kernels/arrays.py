@@ -40,6 +40,12 @@ def offsets_of(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], np.int32, len(array) + 1, 4 * array.offset)
 
 
+def items_of(lists: pa.Array) -> pa.Array:
+    """The items of all the lists or maps, end to end."""
+    offsets = offsets_of(lists)
+    return lists.values[int(offsets[0]) : int(offsets[-1])]
+
+
 def offsets_from(lengths: NDArray[Any]) -> NDArray[Any]:
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:], dtype=np.int32)

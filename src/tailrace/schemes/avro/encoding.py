@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError, listing
-from tailrace.kernels.arrays import as_numpy, offsets_of, validity
+from tailrace.kernels.arrays import as_numpy, items_of, offsets_of, validity
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan import arrow
 from tailrace.schemes.avro.decoding import FIXED_WIDTH, STRING, default_column
@@ -50,13 +50,12 @@ def _layout(values: pa.Array, schema: Schema, path: str) -> Layout:
 
 
 def _repeat(values: pa.Array, schema: Schema, path: str) -> Repeat:
-    offsets = offsets_of(values)
-    items = values.values.slice(offsets[0], offsets[-1] - offsets[0])
+    items = items_of(values)
     if schema.kind == "array":
         item = _layout(items, schema.inner[0], path)
     else:
         item = (_layout(items.field(0), STRING, path), _layout(items.field(1), schema.inner[0], path))
-    return Repeat(ZIGZAG, item, numbers=np.diff(offsets))
+    return Repeat(ZIGZAG, item, numbers=np.diff(offsets_of(values)))
 
 
 def _choice(values: pa.Array, union: Schema, path: str) -> Choice:

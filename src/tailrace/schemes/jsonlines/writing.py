@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.kernels.arrays import as_arrow, offsets_of
+from tailrace.kernels.arrays import as_arrow, items_of, offsets_of
 from tailrace.plan import types as t
 from tailrace.schemes.text.arrays import contents, may_hold, patched, text_array, text_scalar
 from tailrace.schemes.text.formatting import to_text
@@ -34,9 +34,9 @@ def _pieces(values: pa.Array, kind: t.Type) -> Pieces:
 def _json(values: pa.Array, kind: t.Type) -> pa.Array:
     match kind:
         case t.List(item):
-            texts = _enclosed("[]", values, _json(_children(values), item))
+            texts = _enclosed("[]", values, _json(items_of(values), item))
         case t.Map(key, value):
-            keys, items = _children(values).flatten()
+            keys, items = items_of(values).flatten()
             names = _strings(_spelled(keys, key))
             texts = _enclosed("{}", values, concatenate(names, ":", _json(items, value)))
         case t.Record(fields):
@@ -46,15 +46,8 @@ def _json(values: pa.Array, kind: t.Type) -> pa.Array:
     return pc.if_else(values.is_valid(), texts, text_scalar("null")) if values.null_count else texts
 
 
-def _children(lists: pa.Array) -> pa.Array:
-    if not len(lists):
-        return lists.values[:0]
-    offsets = offsets_of(lists)
-    return lists.values[int(offsets[0]) : int(offsets[-1])]
-
-
 def _enclosed(brackets: str, lists: pa.Array, items: pa.Array) -> pa.Array:
-    offsets = offsets_of(lists) if len(lists) else np.zeros(1, np.int32)
+    offsets = offsets_of(lists)
     joined = pc.binary_join(pa.ListArray.from_arrays(as_arrow(offsets - offsets[0]), items), text_scalar(","))
     return concatenate(brackets[0], joined, brackets[1])
 

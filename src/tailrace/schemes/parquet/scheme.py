@@ -75,13 +75,19 @@ class Parquet(Scheme):
         import pyarrow.parquet as pq
 
         from tailrace.plan.arrow import arrow_schema
+        from tailrace.schemes.parquet.dictionaries import repetitive_columns
 
         schema = arrow_schema(self.fields or fields)
+        runs = gathered(batches, _GROUP_ROWS, _GROUP_BYTES)
+        groups = (pa.Table.from_batches(run).select(schema.names) for run in runs)
+        group = next(groups, None)
+        options = {"compression": self.compression, "store_schema": False, "write_page_checksum": True}
         with pq.ParquetWriter(
-            stream, schema, compression=self.compression, store_schema=False, write_page_checksum=True
+            stream, schema, use_dictionary=repetitive_columns(group) if group else True, **options
         ) as writer:
-            for group in gathered(batches, _GROUP_ROWS, _GROUP_BYTES):
-                writer.write_table(pa.Table.from_batches(group).select(schema.names))
+            while group is not None:
+                writer.write_table(group)
+                group = next(groups, None)
 
     def _check_fields(self, stored: pa.Schema, wanted: pa.Schema, file: File) -> None:
         from tailrace.plan.arrow import type_of

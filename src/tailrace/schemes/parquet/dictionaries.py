@@ -1,0 +1,36 @@
+"""Which columns to write with a dictionary. PyArrow would build one also for values that never repeat."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from tailrace.kernels.arrays import items_of
+
+_SPOTS, _SPOT_VALUES = 20, 1000
+_MOST_DISTINCT = 0.95  # of the sample; with more, the dictionary would outgrow its page
+
+
+def repetitive_columns(rows: pa.Table) -> list[str]:
+    """By their paths in Parquet's schema."""
+    leaves = (leaf for name in rows.column_names for leaf in _leaves(name, rows[name]))
+    return [path for path, values in leaves if _may_repeat(values)]
+
+
+def _leaves(path: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    kind = values.type
+    if pa.types.is_struct(kind):
+        for name, member in zip(kind.names, values.flatten(), strict=True):
+            yield from _leaves(f"{path}.{name}", member)
+    elif pa.types.is_list(kind) or pa.types.is_map(kind):
+        items = pa.chunked_array([items_of(chunk) for chunk in values.chunks], kind.field(0).type)
+        yield from _leaves(f"{path}.key_value" if pa.types.is_map(kind) else f"{path}.list.element", items)
+    else:
+        yield path, values
+
+
+def _may_repeat(values: pa.ChunkedArray) -> bool:
+    if len(values) < 2 * _SPOTS * _SPOT_VALUES:
+        return True
+    spots = (values.slice(len(values) * spot // _SPOTS, _SPOT_VALUES) for spot in range(_SPOTS))
+    sample = pa.chunked_array([chunk for spot in spots for chunk in spot.chunks])
+    return len(sample.unique()) <= _MOST_DISTINCT * len(sample)
