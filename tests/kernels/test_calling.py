@@ -73,5 +73,5 @@ def test_code_is_kept_until_it_is_damaged_or_its_source_changes_even_if_its_fold
     [kept] = (tmp_path / "cache/tailrace").iterdir()
     kept.write_bytes(kept.read_bytes()[:-100])
     assert [run(), run()] == [("[0 2] True\n", True), ("[0 2] False\n", False)]
-    (copy / "edges.py").write_text((copy / "edges.py").read_text().replace("counts[code] += 1", "counts[code] += 2"))
+    (copy / "edges.py").write_text((copy / "edges.py").read_text().replace("low[code] += 1", "low[code] += 2"))
     assert run() == ("[0 4] True\n", True)

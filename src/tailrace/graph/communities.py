@@ -73,7 +73,7 @@ class LabelPropagation(_Communities):
 
         edges = sharded.graph.whole_edges().filter(col("src") != col("dst")).cast(weight=int)
         votes, start = sharded.links(edges, "both"), np.arange(sharded.size, dtype=np.int32)
-        kernel = partial(heaviest_labels, loyal=not self.synchronous, threads=1)
+        kernel = partial(heaviest_labels, loyal=not self.synchronous)
 
         def heaviest(labels: Int32s) -> Int32s:
             return sharded.around(votes, kernel, labels, unlinked=labels)
@@ -84,9 +84,9 @@ class LabelPropagation(_Communities):
         return sharded.naming("community", named).assign(settled=lit(settled))
 
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table:
-        from tailrace.kernels.communities import heaviest_labels, settle
+        from tailrace.kernels.communities import Voting, settle
 
-        heaviest = partial(heaviest_labels, graph.votes(), loyal=not self.synchronous, threads=graph.threads)
+        heaviest = Voting(graph.votes(), loyal=not self.synchronous, threads=graph.threads)
         labels, settled = settle(
             graph.held.ranks, heaviest, self.rounds, not self.synchronous, graph.runner.report_round
         )

@@ -12,6 +12,8 @@ from tailrace.kernels.edges import totals
 from tailrace.kernels.interning import Int32s, Int64s
 from tailrace.kernels.memory import prefetch
 
+MOST_MOVED = 0.2  # of the vertices; after more moves, counting all votes again is quicker than following each
+
 _LABEL, _VOTES, _USED = 0, 1, 2  # the columns of a tally: a small hash table, and a list of its slots in use
 
 
@@ -28,15 +30,37 @@ def settle(
     return labels, False
 
 
-def heaviest_labels(graph: Adjacency, labels: Int32s, loyal: bool, threads: int) -> Int32s:
-    """The label with most weight among each vertex's neighbours. Ties go to its own if `loyal`, else the smallest."""
-    wanted = labels.copy()
-    in_parallel(
-        lambda first, last: _heaviest(*graph, labels, loyal, first, last, _new_tally(graph, first, last), wanted),
-        graph.ranges(8 * threads),
-        threads,
-    )
-    return wanted
+class Voting:
+    """Finds the label with most weight among each vertex's neighbours. Ties go to its own if `loyal`, else the least.
+
+    From round to round, a vertex's votes are counted again only once moves around it have used up its winner's lead.
+    """
+
+    def __init__(self, graph: Adjacency, loyal: bool, threads: int) -> None:
+        self._graph, self._loyal, self._threads = graph, loyal, threads
+        self._wanted, self._slack = (np.empty(len(graph.offsets) - 1, kind) for kind in (np.int32, np.int64))
+        self._labels: Int32s | None = None
+
+    def __call__(self, labels: Int32s) -> Int32s:
+        graph, moved = self._graph, None if self._labels is None else np.flatnonzero(labels != self._labels)
+        if moved is None or len(moved) > MOST_MOVED * len(labels):
+            self._slack[:] = -1
+        else:
+            _use_up(*graph, moved, self._slack)
+        self._labels = labels
+
+        def count(first: int, last: int) -> None:
+            _heaviest(
+                *graph, labels, self._loyal, first, last, _new_tally(graph, first, last), self._slack, self._wanted
+            )
+
+        in_parallel(count, graph.ranges(8 * self._threads), self._threads)
+        return self._wanted.copy()
+
+
+def heaviest_labels(graph: Adjacency, labels: Int32s, loyal: bool) -> Int32s:
+    """A single round of `Voting`."""
+    return Voting(graph, loyal, 1)(labels)
 
 
 def most_modular_labels(graph: Adjacency, labels: Int32s, volumes: Int64s, scale: float, threads: int) -> Int32s:
@@ -86,20 +110,35 @@ def _tally(links: Int32s, start: int, end: int, width: int, labels: Int32s, own:
 @kernel
 def _heaviest(
     offsets: Int64s, links: Int32s, width: int, labels: Int32s, loyal: bool,
-    first: int, last: int, tally: Any, wanted: Int32s,
+    first: int, last: int, tally: Any, slack: Int64s, wanted: Int32s,
 ) -> None:  # fmt: skip
     for vertex in range(first, last):
+        if slack[vertex] >= 0:
+            continue
         own = labels[vertex]
         used, most = _tally(links, offsets[vertex], offsets[vertex + 1], width, labels, own, tally)
-        best = -1 if loyal else own
+        best, second = -1 if loyal else own, 0
         for i in range(used):
             slot = np.uint64(tally[i, _USED])
             label, votes = tally[slot, _LABEL], tally[slot, _VOTES]
             tally[slot, _VOTES] = 0
+            second = max(second, min(most, votes))
             if (votes > most) | ((votes == most) & (label < best)):
                 best, most = label, votes
-        if best >= 0:
-            wanted[vertex] = best
+        wanted[vertex], slack[vertex] = best if best >= 0 else own, max(most - second - 1, 0)
+
+
+@kernel
+def _use_up(offsets: Int64s, links: Int32s, width: int, moved: Int64s, slack: Int64s) -> None:
+    """A neighbour that moves may take its weight from the winner to a rival. A vertex's own move only settles ties."""
+    for place in range(len(moved)):
+        if place + 16 < len(moved):
+            prefetch(offsets, moved[place + 16])
+            prefetch(links, offsets[moved[place + 8]])
+        vertex = moved[place]
+        slack[vertex] -= 1
+        for link in range(offsets[vertex], offsets[vertex + 1], width):
+            slack[np.uint32(links[link])] -= 2 * whole_weight(links, link, width)
 
 
 @kernel

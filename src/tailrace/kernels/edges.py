@@ -73,12 +73,16 @@ def totals(size: int, codes: Int32s, weights: NDArray[Any] | None) -> NDArray[An
 
 def occurrences(size: int, codes: Int32s) -> NDArray[np.uint32]:
     """Unlike `np.bincount`, this copies nothing and lets other threads run."""
-    counts = np.zeros(size, np.uint32)
-    _count(codes, counts)
+    counts, low = np.zeros(size, np.uint32), np.zeros(size, np.uint8)
+    _count(codes, low, counts)
+    counts += low
     return counts
 
 
 @kernel
-def _count(codes: Int32s, counts: NDArray[np.uint32]) -> None:
+def _count(codes: Int32s, low: NDArray[np.uint8], carried: NDArray[np.uint32]) -> None:
+    """Counters of one byte stay in the cache for four times as many codes."""
     for code in codes:
-        counts[code] += 1
+        low[code] += 1
+        if not low[code]:
+            carried[code] += 256
