@@ -8,9 +8,11 @@ of the PySpark peer for `bacon`.
 
 import argparse
 import sys
+from functools import cache
 
 import polars as pl
 from jobs import generated
+from polars.testing import assert_frame_equal
 from timing import HERE, WORK, compare, python, report, time_once
 
 COMMUNITIES = ("label_propagation", "louvain")
@@ -49,6 +51,11 @@ def check(algorithm, edges, ours, theirs):
     return ours["id"].equals(theirs["id"]) and gap <= 1e-6 * theirs["value"].max()
 
 
+@cache
+def bacon_on_spark(scale, out):
+    return time_once(python(HERE / "peers.py", "bacon", "spark", generated("bacon", scale), out)).seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("algorithms", nargs="*")
@@ -64,20 +71,15 @@ def main():
         return python(HERE / "graph_sides.py", side, algorithm, edges, out / f"{side}.parquet", start)
 
     if options.engine == "spark":
-        unit = time_once(python(HERE / "peers.py", "bacon", "spark", generated("bacon", options.scale), out)).seconds
         for algorithm in options.algorithms or GRAPHFRAMES:
             seconds = compare({"ours": command("spark", algorithm)}, options.runs)["ours"].seconds
-            theirs = (GRAPHFRAMES_LOADING + GRAPHFRAMES[algorithm]) * unit
-            print(
-                f"{algorithm:34} {theirs / seconds:5.2f}x   tailrace {seconds:.0f} s; GraphFrames about {theirs:.0f} s"
-            )
+            print(f"{algorithm:34} tailrace {seconds:.0f} s", flush=True)
+            if algorithm in GRAPHFRAMES:
+                theirs = (GRAPHFRAMES_LOADING + GRAPHFRAMES[algorithm]) * bacon_on_spark(options.scale, out)
+                print(f"{'':34} {theirs / seconds:5.2f}x   GraphFrames about {theirs:.0f} s")
             time_once(command("local", algorithm))
-            if (
-                not pl.read_parquet(out / "spark.parquet")
-                .sort("id")
-                .equals(pl.read_parquet(out / "local.parquet").sort("id"))
-            ):
-                sys.exit(f"{algorithm}: the engines' results differ")
+            results = (pl.read_parquet(out / f"{side}.parquet").sort("id") for side in ("spark", "local"))
+            assert_frame_equal(*results, rel_tol=1e-9, abs_tol=0)
         return
     for algorithm in options.algorithms or ALGORITHMS:
         commands = {"tailrace": command("local", algorithm), "networkit": command("networkit", algorithm)}

@@ -17,10 +17,10 @@ from tailrace.engines.match_counts import count_matches_by_piece
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View, rough_size
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import translated
-from tailrace.engines.spark.frames import frame_of, from_spark, table_of, view_schema
+from tailrace.engines.spark.frames import Rows, frame_of, from_spark, table_of, view_schema
 from tailrace.engines.spark.link import FOR_FEW_ROWS, FOR_LISTS, Link
 from tailrace.engines.spark.scanning import Scan, read_on_driver
-from tailrace.engines.spark.writing import write_on_driver, write_on_executors
+from tailrace.engines.spark.writing import write_evenly, write_on_driver, write_partition
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.errors import EngineError
 from tailrace.plan.arrow import fields_of
@@ -37,8 +37,6 @@ if TYPE_CHECKING:
 _SMALL_BYTES = 1 << 20
 _BYTES_PER_SMALL_ROW = 8
 _TINY_ROWS = 5000
-
-Rows = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,7 @@ class SparkRun(Session):
     def transform(self, query: Query, task: Task, fields: Fields, notes: NoteTaker, *, numbered: bool) -> View:
         made = fields.pick(list(fields)[:-1]) if numbered else fields
         with self._running(), ExitStack() as undo:
-            rows, prepare = self._for_python(query)
+            rows, prepare = self._for_python(query, tiny=self._is_tiny(query))
             frame = self._executors.map_noting(rows, lambda batches: task(prepare(batches)), made)
             if numbered:
                 *names, number = view_schema(fields).names
@@ -152,8 +150,7 @@ class SparkRun(Session):
         elif (table := self._small_result(query)) is not None:
             parts = write_on_driver(table, output)
         else:
-            with self._running():
-                parts = write_on_executors(self._link, self._executors, self._frame(query), query, output)
+            parts = self._write_on_executors(query, output)
         output.keep(parts)
         return sum(part.rows for part in parts)
 
@@ -210,8 +207,14 @@ class SparkRun(Session):
         is_shared = self._link.in_process or not is_local(output.location)
         if self._is_small(query) or not is_shared or not (pieces := output.in_pieces()):
             return output.write_part(0, self.batches(query))
+        return [pieces.join(self._write_on_executors(query, pieces))]
+
+    def _write_on_executors(self, query: Query, output: Output) -> list[Part]:
         with self._running():
-            return [pieces.join(write_on_executors(self._link, self._executors, self._frame(query), query, pieces))]
+            if output.target.parts and not output.target.single_file:
+                return write_evenly(self._link, self._executors, self._frame(query), query, output)
+            frame, rows = self._for_python(query)
+            return self._executors.gather(frame, partial(write_partition, output, rows))
 
     def _name(self) -> str:
         return f"tailrace_view_{next(self._numbers)}"
@@ -241,14 +244,14 @@ class SparkRun(Session):
         self._link.plan_with(FOR_FEW_ROWS if tiny else FOR_LISTS if only_collects else {})
         return self._link.spark.sql(query.sql)
 
-    def _for_python(self, query: Query) -> tuple[DataFrame, Rows]:
+    def _for_python(self, query: Query, *, tiny: bool = False) -> tuple[DataFrame, Rows]:
         """A frame, and how a worker makes the query's rows of it. A scan's need not pass through the JVM first."""
         names, fields = query.copied, query.fields
         if names and (scan := self._scans.get(query.views[0])):
             self._link.plan_with({})
             read = scan.read
             return scan.tasks, lambda numbers: from_spark((batch.select(names) for batch in read(numbers)), fields)
-        return self._frame(query, tiny=self._is_tiny(query)), lambda batches: from_spark(batches, fields)
+        return self._frame(query, tiny=tiny), lambda batches: from_spark(batches, fields)
 
     def _is_small(self, query: Query) -> bool:
         return all(view in self._tables for view in query.views)

@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from tailrace.engines.session import Query
 from tailrace.engines.spark.executors import Executors
-from tailrace.engines.spark.frames import from_spark
+from tailrace.engines.spark.frames import Rows, from_spark
 from tailrace.engines.spark.link import Link
 from tailrace.engines.spark.worker import partition_number
-from tailrace.plan.types import Fields
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -30,19 +29,20 @@ def write_on_driver(table: pa.Table, output: Output) -> list[Part]:
     return [part for index, share in enumerate(shares) for part in output.write_part(index, iter(share))]
 
 
-def write_on_executors(link: Link, executors: Executors, frame: DataFrame, query: Query, output: Output) -> list[Part]:
-    count = None if output.target.single_file else output.target.parts
+def write_evenly(link: Link, executors: Executors, frame: DataFrame, query: Query, output: Output) -> list[Part]:
+    """As many parts as the target asks for."""
+    count = output.target.parts or 1
     with ExitStack() as cleanup:
-        if count and query.ordered:
+        if query.ordered:
             held = link.hold(frame.selectExpr("*", "monotonically_increasing_id() AS position"))
             cleanup.callback(held.free)
             frame = held.frame.repartitionByRange(count, "position").sortWithinPartitions("position")
-        elif count:
+        else:
             frame = frame.repartition(count)
-        return executors.gather(frame, partial(_write, output, query.fields))
+        return executors.gather(frame, partial(write_partition, output, partial(from_spark, fields=query.fields)))
 
 
-def _write(output: Output, fields: Fields, batches: Iterator[pa.RecordBatch]) -> list[Part]:
-    rows = from_spark(batches, fields)
+def write_partition(output: Output, prepare: Rows, batches: Iterator[pa.RecordBatch]) -> list[Part]:
+    rows = prepare(batches)
     first = next(rows, None)
     return [] if first is None else output.write_part(partition_number(), chain([first], rows))
