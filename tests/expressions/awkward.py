@@ -11,7 +11,7 @@ from tailrace.plan.declared import as_type
 from tailrace.plan.expressions import Call, column, columns_in, parts
 from tailrace.plan.functions import call, lenient, literal, render
 from tailrace.plan.functions.build import function_of
-from tailrace.plan.functions.catalog import FUNCTIONS
+from tailrace.plan.functions.catalog import SUBJECTS
 from tailrace.plan.functions.signatures import ANY, DECIMAL, Variable
 from tailrace.plan.functions.times import MICROSECONDS, MONTHS
 from tests.expressions.running import outcomes, same
@@ -87,7 +87,7 @@ OPTIONS = {
 # These agree to a tolerance, so nothing is built on top of them.
 INEXACT = {"power", "exp", "ln", "log10", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2"}
 TOLERANCE = 1e-14
-ROWS = [row for rows in FUNCTIONS.values() for row in rows]
+ROWS = [row for rows in SUBJECTS.values() for row in rows]
 
 
 class Generator:

@@ -7,7 +7,7 @@ results, and returns how many there are, or -1 if the kernel raised.
 import ctypes
 import struct
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -27,7 +27,7 @@ _loading = threading.Lock()
 class Compiled:
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._versions: dict[tuple[Hashable, ...], _Version] = {}
+        self._versions: dict[tuple[object, ...], _Version] = {}
 
     def __call__(self, arguments: tuple[Any, ...]) -> Any:
         key = tuple([(a.dtype, a.ndim, a.flags.c_contiguous) if type(a) is np.ndarray else type(a) for a in arguments])

@@ -38,7 +38,8 @@ class Voting:
 
     def __init__(self, graph: Adjacency, loyal: bool, threads: int) -> None:
         self._graph, self._loyal, self._threads = graph, loyal, threads
-        self._wanted, self._slack = (np.empty(len(graph.offsets) - 1, kind) for kind in (np.int32, np.int64))
+        self._wanted = np.empty(len(graph.offsets) - 1, np.int32)
+        self._slack = np.empty(len(self._wanted), np.int64)
         self._labels: Int32s | None = None
 
     def __call__(self, labels: Int32s) -> Int32s:

@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
 from tailrace.kernels import intrinsics, memory
 from tailrace.kernels.declaring import HELPERS
@@ -50,7 +51,7 @@ def _with_callees(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _callee(function: Callable[..., Any]) -> Any:
     if function.__module__ == memory.__name__:
-        return getattr(intrinsics, function.__name__)
+        return intrinsic(getattr(intrinsics, function.__name__))
     assert function in HELPERS, f"{function.__name__} is not declared as a helper"
     return numba.njit(forceinline=True, **_OPTIONS)(_with_callees(function))
 

@@ -1,4 +1,4 @@
-"""The code of the operations that `memory` declares."""
+"""The code of the operations that `memory` declares, as Numba's `intrinsic` takes it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from tailrace.kernels.memory import SHORT
 
@@ -31,17 +30,14 @@ def _unaligned_load(bits: int) -> Callable[..., Any]:
     return generate
 
 
-@intrinsic
 def load64(_: Any, array: Any, index: Any) -> Any:
     return types.uint64(array, index), _unaligned_load(64)
 
 
-@intrinsic
 def load32(_: Any, array: Any, index: Any) -> Any:
     return types.uint64(array, index), _unaligned_load(32)
 
 
-@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -54,7 +50,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@intrinsic
 def copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -64,7 +59,6 @@ def copy_bytes(_: Any, target: Any, at: Any, source: Any, start: Any, count: Any
     return types.void(target, at, source, start, count), generate
 
 
-@intrinsic
 def copy_short(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     # LLVM would merge a `memcpy` of this length with one of any length in the other branch, and call the C library.
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -77,7 +71,6 @@ def copy_short(_: Any, target: Any, at: Any, source: Any, start: Any) -> Any:
     return types.void(target, at, source, start), generate
 
 
-@intrinsic
 def equal_bits(_: Any, array: Any, index: Any, code: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -91,12 +84,10 @@ def equal_bits(_: Any, array: Any, index: Any, code: Any) -> Any:
     return types.uint64(array, types.intp, types.int64), generate
 
 
-@intrinsic
 def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
@@ -104,7 +95,6 @@ def lowest_bit(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
-@intrinsic
 def high_product(_: Any, left: Any, right: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         wide = ir.IntType(128)

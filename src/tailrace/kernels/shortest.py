@@ -13,7 +13,7 @@ _HIDDEN_BIT, _BIAS = 1 << 52, 1075
 
 def _leading_bits(power: int) -> tuple[int, int]:
     """The first 128 bits of a power of ten, rounded up, as two words."""
-    tens = 10 ** abs(power)
+    tens: int = 10 ** abs(power)
     above, below = (tens << 128, 1 << tens.bit_length()) if power >= 0 else (1 << (127 + tens.bit_length()), tens)
     return divmod(-(-above // below), 1 << 64)
 

@@ -196,10 +196,11 @@ class Sort(Node):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Limit(Node):
-    """The first rows in the input's order, with ties settled by the fields' values."""
+    """The first rows in the input's order, with ties settled by the fields' values unless `any_rows` will do."""
 
     count: int
     offset: int = 0
+    any_rows: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -326,6 +327,13 @@ def replace_nodes(*roots: Node, replacements: Mapping[Node, Node]) -> list[Node]
 def with_inputs(node: Node, inputs: Iterable[Node]) -> Node:
     inputs = tuple(inputs)
     return node if inputs == node.inputs else replace(node, inputs=inputs)
+
+
+def stacked(node: Node, above: Iterable[Node]) -> Node:
+    """Remake a run of nodes, each with one input, on top of another."""
+    for each in above:
+        node = with_inputs(each, [node])
+    return node
 
 
 def count_uses(*roots: Node, stop: Callable[[Node], bool]) -> Counter[Node]:

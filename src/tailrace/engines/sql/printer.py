@@ -117,7 +117,7 @@ class Printer:
         return replace(rows, order=tuple(order.values()), in_order=False)
 
     def limit(self, node: n.Limit, rows: Relation) -> Relation:
-        rows = _without_ties(rows)
+        rows = rows if node.any_rows else _without_ties(rows)
         offset = f" OFFSET {node.offset}" if node.offset else ""
         order = f" ORDER BY {rows.order_terms(self._dialect)}" if rows.order else ""
         sql = f"SELECT * FROM {rows.table} t{order} LIMIT {node.count}{offset}"

@@ -29,6 +29,6 @@ SUBJECTS = {
 }
 
 FUNCTIONS: dict[str, list[Function]] = {}
-for _rows in SUBJECTS.values():
+for _rows in [*SUBJECTS.values(), [encodings.BUCKET]]:
     for _row in _rows:
         FUNCTIONS.setdefault(_row.name, []).append(_row)

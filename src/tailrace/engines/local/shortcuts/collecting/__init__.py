@@ -79,12 +79,6 @@ def _is_simple(call: AggregateCall) -> bool:
     return call.function in _COLLECTS and all(flat)
 
 
-def _stacked(node: n.Node, above: Sequence[n.Node]) -> n.Node:
-    for each in above:
-        node = n.with_inputs(each, [node])
-    return node
-
-
 class _LeftToDuckDB(n.Aggregate):
     """An aggregate that this rewrite has declined, and must not match again."""
 
@@ -98,7 +92,7 @@ class _Collecting:
 
     def build(self, source: n.Node) -> n.Node:
         routine = n.Routine(self.aggregate.step, (source,), self.run, self.aggregate.fields, "group and collect")
-        return _stacked(routine, self.picks)
+        return n.stacked(routine, self.picks)
 
     def run(self, runner: Runner, source: n.Node) -> n.Node:
         from tailrace.plan.arrow import table_of
@@ -116,7 +110,7 @@ class _Collecting:
                 return self._plain(n.Table(step, (), table_of(first, self.aggregate.input.fields)))
             groups = self._grouped(runner, chain(first, batches))
         if groups is None:
-            return self._plain(_stacked(source, self.steps))
+            return self._plain(n.stacked(source, self.steps))
         return n.Generated(step, (), groups.batches, self.aggregate.fields, len(groups), self.order)
 
     def _grouped(self, runner: Runner, batches: Iterable[pa.RecordBatch]) -> Groups | None:

@@ -1,0 +1,121 @@
+"""The first few rows of each large group: drop the rows that cannot be among them, and sort only the rest.
+
+A group's values are dealt into as many buckets as rows are wanted. The worst of the buckets' best values is a bound,
+since enough different values are at least as good.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from tailrace.engines.scanning import source_of
+from tailrace.plan import nodes as n
+from tailrace.plan import types as t
+from tailrace.plan.expressions import AggregateCall, Call, Column, Literal, column
+from tailrace.plan.functions import call, can_fail, literal
+from tailrace.plan.functions.aggregates import aggregate
+from tailrace.plan.functions.windows import shape_of
+from tailrace.plan.rewrites import Settled
+from tailrace.plan.runtime import Runner
+from tailrace.schemes.parquet import Parquet
+
+FEWEST_BYTES = 8 << 20
+ROWS_A_BUCKET = 8  # in smaller groups, too few rows are dropped to repay the second pass
+
+_SAMPLE_ROWS = 1 << 18
+_RANKS = ("row_number", "rank", "dense_rank")
+_BUCKET, _BEST, _FILLED = (f"{n.HIDDEN}{name}" for name in ("bucket", "best", "filled"))
+
+
+def bound_top_rows(roots: Sequence[n.Node], settled: Settled) -> list[n.Node]:
+    uses = n.count_uses(*roots, stop=settled)
+
+    def is_private(node: n.Node) -> bool:
+        return uses[node] == 1 and not settled(node)
+
+    matches = (_match(node, is_private) for node in n.walk(*roots, stop=settled) if not settled(node))
+    return n.graft(*roots, grafts={top.window: (top.scan, top.build) for top in matches if top}, stop=settled)
+
+
+def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Top | None:
+    match node.condition if isinstance(node, n.Filter) else None:
+        case Call(function="le" | "lt" | "eq", arguments=[Column(name=place), Literal(value=int(wanted))]):
+            node = node.input
+        case _:
+            return None
+    while isinstance(node, n.Project) and is_private(node) and _cannot_fail(node):
+        if not isinstance(copied := node.columns[place], Column):
+            return None
+        place, node = copied.name, node.input
+    if not (isinstance(node, n.Window) and is_private(node) and list(node.calls) == [place]):
+        return None
+    ranking, shape = node.calls[place], shape_of(node.calls[place])
+    leading = ranking.arguments[: shape.partition + 1]
+    fields = [each for each in leading if isinstance(each, Column) and not t.holds(each.type, t.List, t.Record, t.NULL)]
+    if ranking.function not in _RANKS or wanted < 1 or not 0 < shape.partition < len(fields):
+        return None
+    steps, below = list[n.Node](), node.input
+    while is_private(below) and _cannot_fail(below):
+        steps, below = [below, *steps], below.input
+    if not (isinstance(below, n.Scan) and is_private(below)):
+        return None
+    keys = tuple({each.name: None for each in fields[:-1]})
+    return _Top(below, tuple(steps), node, keys, fields[-1], shape.descending[0], wanted)
+
+
+def _cannot_fail(node: n.Node) -> bool:
+    if isinstance(node, n.Project):
+        return not can_fail(*node.columns.values(), *node.verified)
+    return isinstance(node, n.Filter) and not can_fail(node.condition)
+
+
+@dataclass(frozen=True)
+class _Top:
+    scan: n.Scan
+    steps: tuple[n.Node, ...]  # between the scan and the window
+    window: n.Window
+    keys: tuple[str, ...]
+    value: Column  # the first field of the order
+    descending: bool
+    wanted: int
+
+    def build(self, scan: n.Node) -> n.Node:
+        candidates = n.Routine(self.window.step, (scan,), self.run, self.window.input.fields, "find the candidates")
+        return n.with_inputs(self.window, [candidates])
+
+    def run(self, runner: Runner, scan: n.Node) -> n.Node:
+        step, rows = self.window.step, n.stacked(scan, self.steps)
+        if (runner.size_of(scan) or 0) < FEWEST_BYTES or not self._has_large_groups(runner, rows):
+            return rows
+        if type(source_of(self.scan).scheme) is not Parquet:  # which alone is cheaper to read again than to hold
+            rows = n.stacked(runner.keep(scan), self.steps)
+        bounds = runner.keep(self._bounds(rows))
+        joined = n.Join(step, (rows, bounds), "left", tuple(zip(self.keys, bounds.fields, strict=False)), True)
+        is_worse = call("lt" if self.descending else "gt", self.value, column(_BEST, self.value.type))
+        candidates = n.Filter(step, (joined,), call("not", call("coalesce", is_worse, literal(False))))
+        return n.selection(step, candidates, rows.fields)
+
+    def _has_large_groups(self, runner: Runner, rows: n.Node) -> bool:
+        step = self.window.step
+        sample = runner.keep(n.Limit(step, (n.selection(step, rows, self.keys),), _SAMPLE_ROWS, any_rows=True))
+        groups = runner.keep(n.Aggregate(step, (sample,), self.keys, {}))
+        runner.release(sample, groups)
+        return groups.rows * self.wanted * ROWS_A_BUCKET <= sample.rows
+
+    def _bounds(self, rows: n.Node) -> n.Node:
+        """The keys and the bound of each group that has a value in every bucket."""
+        step, best = self.window.step, column(_BEST, self.value.type)
+
+        def of_best(function: str) -> AggregateCall:
+            return cast(AggregateCall, aggregate(function, best))
+
+        keys = {name: column(name, rows.fields[name]) for name in self.keys}
+        bucket = call("bucket", self.value, options=(self.wanted,))
+        most, least = ("max", "min") if self.descending else ("min", "max")
+        rows = n.Project(step, (rows,), {**keys, _BUCKET: bucket, _BEST: self.value})
+        rows = n.Aggregate(step, (rows,), (*keys, _BUCKET), {_BEST: of_best(most)})
+        rows = n.Aggregate(step, (rows,), self.keys, {_BEST: of_best(least), _FILLED: of_best("count")})
+        rows = n.Filter(step, (rows,), call("eq", column(_FILLED, t.INT64), literal(self.wanted)))
+        return n.Project(step, (rows,), {**{f"{n.HIDDEN}key {name}": key for name, key in keys.items()}, _BEST: best})
