@@ -119,6 +119,28 @@ def test_compressed_files_may_be_joined_but_not_cut(tmp_path, suffix, compress):
             scan(save(path, whole[:length]), LINES)
 
 
+def test_a_changed_byte_of_a_gzip_file_is_refused_or_harmless(tmp_path):
+    path, lines = tmp_path / "a.txt.gz", [f"line {number**3}" for number in range(40)]
+    whole, refused = gzip.compress("\n".join(lines).encode()), 0
+    for place in range(len(whole)):
+        save(path, whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            assert clean(path, LINES) == [(line,) for line in lines]
+        except tr.SourceError:
+            refused += 1
+    assert refused >= len(whole) - 10  # no checksum covers the header
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "zst"])
+def test_a_decompressed_stream_is_read_whole_and_closes_its_file(tmp_path, suffix):
+    with compression.compressing(pa.OSFile(str(tmp_path / "a"), "w"), f"a.{suffix}") as stream:
+        stream.write(b"one\ntwo\n")
+    stored = pa.OSFile(str(tmp_path / "a"))
+    with compression.decompressing(stored, f"a.{suffix}") as stream:
+        assert (stream.read(2), stream.read(), stream.seekable()) == (b"on", b"e\ntwo\n", False)
+    assert stored.closed
+
+
 @pytest.mark.parametrize(("suffix", "decompress"), [("gz", gzip.decompress), ("bz2", bz2.decompress)])
 @pytest.mark.parametrize("rows", [0, 30_000])
 def test_compressed_output_of_no_piece_or_many(tmp_path, monkeypatch, suffix, decompress, rows):

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 _CODECS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _SUFFIXES = {"gzip": ".gz", "bzip2": ".bz2", "zstd": ".zst"}
-_LEVELS = {"gzip": 4, "zstd": 1}  # higher ones take far longer to save a little
 _PIECE_BYTES = 2 << 20
 _SIGNATURES = {  # none is UTF-8
     b"\x1f\x8b": "gzip. End its name with .gz",
@@ -55,6 +54,12 @@ def decompressing(stream: pa.NativeFile, name: str) -> pa.NativeFile:
     import pyarrow as pa
 
     codec = codec_of(name)
+    if codec == "gzip":
+        from zlib_ng import gzip_ng  # Arrow's zlib takes half as long again
+
+        contents = gzip_ng.GzipFile(fileobj=stream, mode="rb")
+        contents.myfileobj = stream  # the file that it closes
+        return pa.BufferedInputStream(pa.PythonFile(contents, mode="r"), 1)  # hides `seek`, which would start again
     return pa.CompressedInputStream(stream, codec) if codec else stream
 
 
@@ -75,7 +80,7 @@ class _Compressor:
         import pyarrow as pa
 
         self._stream, self._threads, self.closed = stream, pa.cpu_count(), False
-        self._compress = bz2.compress if codec == "bz2" else partial(_compress, codec)
+        self._compress = partial(_compress, codec)
         self._pool = ThreadPoolExecutor(self._threads, "tailrace-compress")
         self._waiting: deque[Future[bytes]] = deque()
         self._piece = bytearray()
@@ -100,7 +105,12 @@ class _Compressor:
             self._stream.write(self._waiting.popleft().result())
 
 
-def _compress(codec: str, data: bytearray) -> pa.Buffer:
+def _compress(codec: str, data: bytearray) -> bytes | pa.Buffer:
+    """Higher levels take far longer to save a little."""
     import pyarrow as pa
 
-    return pa.Codec(codec, _LEVELS[codec]).compress(data)
+    if codec == "gzip":
+        from zlib_ng import gzip_ng
+
+        return gzip_ng.compress(data, 4, mtime=0)
+    return bz2.compress(data) if codec == "bz2" else pa.Codec(codec, 1).compress(data)

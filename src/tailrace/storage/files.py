@@ -174,5 +174,6 @@ def _signs_of_damage() -> tuple[type[Exception], ...]:
     import zlib
 
     import pyarrow as pa
+    from zlib_ng import zlib_ng
 
-    return OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error
+    return OSError, EOFError, UnicodeError, pa.ArrowException, zipfile.BadZipFile, zlib.error, zlib_ng.error

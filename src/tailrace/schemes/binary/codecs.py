@@ -2,7 +2,6 @@
 
 import bz2
 import lzma
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 
 import cramjam
 import pyarrow as pa
+from zlib_ng import zlib_ng
 
 from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.framing import MAX_BLOCK, Damaged, require_within_limit
@@ -28,7 +28,7 @@ class Codec:
     def decompress(self, data: Buffer) -> Buffer:
         try:
             return self._decompress(data)
-        except (cramjam.DecompressionError, lzma.LZMAError, zlib.error) as error:
+        except (cramjam.DecompressionError, lzma.LZMAError, zlib_ng.error) as error:
             raise Damaged(f"a block cannot be decompressed: {error}") from error
 
 
@@ -42,7 +42,7 @@ def _drain(decompressor: Callable[[], Any], data: Buffer) -> bytes:
 
 
 def _zlib(bits: int) -> Codec:
-    return Codec(partial(zlib.compress, wbits=bits), partial(_drain, partial(zlib.decompressobj, bits)))
+    return Codec(partial(zlib_ng.compress, wbits=bits), partial(_drain, partial(zlib_ng.decompressobj, bits)))
 
 
 def _unzstd(data: Buffer) -> bytearray:
@@ -67,7 +67,7 @@ def _unlz4(data: Buffer, most: int) -> Buffer:
 
 
 def _checksum(data: Buffer) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "big")
+    return int.to_bytes(zlib_ng.crc32(data), 4, "big")
 
 
 def _checked_snappy(data: Buffer) -> bytes:
@@ -112,15 +112,15 @@ _ZSTD = Codec(partial(pa.compress, codec="zstd"), _unzstd)
 
 AVRO_CODECS = {
     "null": Codec(memoryview, memoryview),
-    "deflate": _zlib(-zlib.MAX_WBITS),
+    "deflate": _zlib(-zlib_ng.MAX_WBITS),
     "snappy": Codec(_checked_snappy, _checked_unsnappy),
     "bzip2": _BZIP2,
     "xz": Codec(partial(lzma.compress, preset=1), partial(_drain, partial(lzma.LZMADecompressor, memlimit=MAX_BLOCK))),
     "zstandard": _ZSTD,
 }
 HADOOP_CODECS = {
-    "deflate": _zlib(zlib.MAX_WBITS),
-    "gzip": _zlib(zlib.MAX_WBITS + 16),
+    "deflate": _zlib(zlib_ng.MAX_WBITS),
+    "gzip": _zlib(zlib_ng.MAX_WBITS + 16),
     "bzip2": _BZIP2,
     "snappy": Codec(partial(_in_chunks, cramjam.snappy.compress_raw), partial(_from_chunks, _unsnappy)),
     "lz4": Codec(
