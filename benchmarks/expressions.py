@@ -65,7 +65,7 @@ def main(rows):
         duckdb.sql(INPUT, params=[rows]).to_parquet(str(path))
     for work in PLAIN:
         answers = {side: WORK / f"expressions-{side}.txt" for side in SIDES}
-        timings = compare({side: python(__file__, side, work, path, answers[side]) for side in SIDES}, runs=1)
+        timings = compare({side: python(__file__, side, work, path, answers[side]) for side in SIDES})
         if len({answer.read_text() for answer in answers.values()}) > 1:
             sys.exit(f"{work}: the results differ")
         report(work, timings)
@@ -77,4 +77,4 @@ if __name__ == "__main__":
             with open(answer, "w") as file:
                 print(SIDES[side](work, path), file=file)
         case arguments:
-            main(int(arguments[0]) if arguments else 5_000_000)
+            main(int(arguments[0]) if arguments else 20_000_000)

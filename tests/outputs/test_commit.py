@@ -234,6 +234,27 @@ def test_ctrl_c_during_the_commit_waits_for_it(tmp_path, monkeypatch):
     assert not leftovers(tmp_path)
 
 
+def test_a_disk_error_that_only_an_early_flush_sees_fails_the_run(tmp_path, monkeypatch):
+    put(str(tmp_path / "out.csv"), OLD)
+    reported = threading.Event()
+
+    def fail_once(_):
+        if not reported.is_set():
+            reported.set()
+            raise OSError(errno.EIO, "")
+
+    def slow_batches():
+        assert reported.wait(30)
+        yield pa.record_batch({"n": [3], "day": ["a"]})
+
+    with Transaction([], Settings()) as transaction:
+        output = transaction.stage(Target.declare(str(tmp_path / "out.csv"), FIELDS))
+        monkeypatch.setattr(LocalPlace, "sync", fail_once)
+        with pytest.raises(OutputError, match=r"cannot write .*out\.csv: Input/output error"):
+            output.write_part(0, slow_batches())
+    assert (held(tmp_path / "out.csv"), leftovers(tmp_path)) == ([1, 2], [])
+
+
 def test_a_mount_point_is_staged_from_inside(tmp_path, monkeypatch):
     (tmp_path / "out").mkdir()
     monkeypatch.setattr(os.path, "ismount", lambda path: path.endswith("out"))
