@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
-from tailrace.engines.local import native_reading, session
+from tailrace.engines.local import native_reading, native_writing, session
 from tailrace.schemes.parquet import scheme as parquet
 from tailrace.storage.listing import list_files
 
@@ -107,6 +107,21 @@ def test_delimited_files_are_written_as_the_scheme_writes_them(tmp_path, monkeyp
         assert native == path.read_bytes(), seed
 
 
+@pytest.mark.parametrize("file", ["out.parquet", "out.csv", "out.tsv"])
+def test_any_field_name_is_written_as_it_is(tmp_path, monkeypatch, file):
+    pieces = [*"aAé1 .-#,;'?$*{}%:\\\t", '"', "--", "/*", '" FROM x; --', "column0", "c_1"]
+    for seed in range(60):
+        chance, path = random.Random(seed), tmp_path / file
+        names = list({"".join(chance.choices(pieces, k=chance.randint(1, 3))): None for _ in range(3)})
+        flow = tr.Flow("write", tr.table({name: [number] for number, name in enumerate(names)}).write(path))
+        results = []
+        for writer in (native_writing.native_write, lambda *_: None):
+            monkeypatch.setattr(session, "native_write", writer)
+            flow.run()
+            results.append(pq.ParquetFile(path).read().to_pylist() if file == "out.parquet" else path.read_bytes())
+        assert results[0] == results[1], names
+
+
 def test_what_duckdb_does_alone_loads_no_other_library(tmp_path):
     (tmp_path / "in.txt").write_text("one two\nTwo\n")
     duckdb.sql("SELECT 'two' AS word").to_parquet(str(tmp_path / "words.parquet"))
@@ -114,7 +129,7 @@ def test_what_duckdb_does_alone_loads_no_other_library(tmp_path):
 import sys, tailrace as tr
 words = tr.read("in.txt").match_rows(tr.col("line").str.lower(), "[a-z]+", into="word")
 counts = words.group_by("word").agg(n=tr.count()).join(tr.read("words.parquet"), on="word")
-tr.Flow("count", counts.write("out.tsv"), counts.write("out.parquet")).run()
+tr.Flow("count", counts.write("out.tsv"), counts.rename({"n": "how often"}).write("out.parquet")).run()
 print({"numpy", "pyarrow", "llvmlite"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)

@@ -27,7 +27,7 @@ def native_write(query: Query, output: Output) -> str | None:
         isinstance(kind, t.Primitive | t.Decimal) for kind in scheme.fields.values()
     ):
         return None
-    if len({name.lower() for name in names}) < len(names) or not all(map(str.isidentifier, names)):
+    if len({name.lower() for name in names}) < len(names) or not all(name and name.isprintable() for name in names):
         return None
     if type(scheme) is Parquet and scheme.compression in ("snappy", "zstd"):
         values = [f"CAST({column} AS {DUCKDB.type(kind)})" for column, kind in _columns(query)]
@@ -37,12 +37,14 @@ def native_write(query: Query, output: Output) -> str | None:
         options = f"FORMAT csv, HEADER {scheme.header}, DELIMITER '{scheme.sep}', QUOTE '', ESCAPE ''"
     else:
         return None
-    selected = ", ".join(f'{value} AS "{name}"' for value, name in zip(values, names, strict=True))
+    selected = ", ".join(f"{value} AS {DUCKDB.quoted(name)}" for value, name in zip(values, names, strict=True))
     return f"COPY (SELECT {selected} FROM ({query.sql})) TO ? ({options})"
 
 
 def _is_plain(scheme: Delimited) -> bool:
     if scheme.quote != '"' or scheme.null != "" or scheme.encoding != UTF8 or scheme.sep not in tuple(",\t;|"):
+        return False
+    if any(scheme.sep in name or scheme.quote in name for name in scheme.fields or ()):
         return False
     kinds = (scheme.fields or {}).values()
     return scheme.comment is None and scheme.date_format is None and all(kind in _SPELLED_ALIKE for kind in kinds)
