@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl import lowering
@@ -25,7 +26,7 @@ from tailrace.dsl.windows import row_number
 from tailrace.errors import PlanError
 from tailrace.plan import nodes
 from tailrace.plan.declared import FieldsLike, as_fields
-from tailrace.plan.expressions import AggregateCall, Column, Expression, substitute
+from tailrace.plan.expressions import AggregateCall, Column, Expression, PythonCall, WindowCall, parts, substitute
 from tailrace.plan.functions import render
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.nodes import HIDDEN
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
 
 _COLLECTING = ("collect", "collect_with_nulls")
+_TOTALS = ("count_rows", "count", "sum", "mean", "min", "max")
+_FEW_VALUES = 8  # to look each row up among more costs more than it tends to save
 
 GroupFunction = Callable[[Iterator[dict[str, Any]]], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None]
 
@@ -95,12 +98,17 @@ class Grouped:
         """
         with self._pipe._step("pivot"):
             named = values if isinstance(values, Mapping) else {str(value): value for value in values}
-            cell = f"{HIDDEN}cell"
-            keys = {**self._keys, **bind_columns(self._pipe.fields, [on], {})}
-            cells = Grouped(self._pipe, keys).agg(**{cell: agg})
             picks = {
                 name: col(on).is_null() if value is None else col(on) == lit(value) for name, value in named.items()
             }
+            cell, fields = f"{HIDDEN}cell", self._pipe.fields
+            keys = {**self._keys, **bind_columns(fields, [on], {})}
+            few = 0 < len(named) <= _FEW_VALUES and all(value is not None for value in named.values())
+            if few and on not in self._keys and isinstance(agg, Expr) and _only_totals(agg.bind(fields)):
+                # The other values, which may be very many, share one cell.
+                keys[on] = when(reduce(or_, picks.values()), col(on)).otherwise(None).bind(fields)
+                agg = when(col(on).is_not_null(), agg).otherwise(None)
+            cells = Grouped(self._pipe, keys).agg(**{cell: agg})
             columns = {name: when(picked, col(cell)).otherwise(None).max() for name, picked in picks.items()}
             return cells.group_by(*self._keys).agg(**columns)
 
@@ -130,3 +138,11 @@ class Grouped:
         computed = {name: key for name, key in self._keys.items() if not isinstance(key, Column) or key.name != name}
         with self._pipe._step("group_by") as step:
             return self._pipe._then(lowering.extend(step, self._pipe.node, computed)), list(self._keys)
+
+
+def _only_totals(value: Expression) -> bool:
+    """Whether a group's value needs neither other groups, nor Python, nor more memory for more rows."""
+    return not any(
+        isinstance(part, WindowCall | PythonCall) or (isinstance(part, AggregateCall) and part.function not in _TOTALS)
+        for part in parts(value)
+    )

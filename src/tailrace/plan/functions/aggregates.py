@@ -100,7 +100,7 @@ AGGREGATES = (
     Row("count_distinct", "x.count_distinct()", "The number of different values, null aside.", ORDERABLE, COUNT,
         "count(DISTINCT {x}){over}"),
     Row("sum", "x.sum()", "The exact total. One beyond int64 is a row failure.", INTEGER, COUNT,
-        "CAST(sum({x}){over} AS DECIMAL(38,0))", _SPARK_TOTAL),
+        "sum({x}){over}", _SPARK_TOTAL),  # DuckDB's HUGEINT stands in for the decimal, and is far quicker to narrow
     Row("sum", "x.sum()", "The exact total. One beyond 38 digits fails the run.", DECIMAL, WIDEST,
         "sum({x}){over}",
         "CASE WHEN count({x}){over} > 0 THEN coalesce(try_sum(CAST({x} AS {type})){over}, "
