@@ -1,0 +1,111 @@
+"""The relational benchmark's cases: each as a flow, and as the query that one would write by hand."""
+
+ORDER_FIELDS = {"id": int, "customer": int, "city": str, "day": str, "amount": float}
+CSV = "read_csv('orders.csv', columns={id: BIGINT, customer: BIGINT, city: VARCHAR, day: VARCHAR, amount: DOUBLE})"
+ORDERS, CUSTOMERS = "'orders.parquet'", "'customers.parquet'"
+FEW = f"(FROM {CUSTOMERS} WHERE name < 'name 15') few"
+DAYS = ["2015-01-01", "2016-02-03", "2020-05-06"]
+IN_TURN = "PARTITION BY customer ORDER BY id"
+
+BY_HAND = {
+    "filter": f"SELECT id, city, amount * 2 AS double FROM {ORDERS} WHERE amount > 50",
+    "group": f"SELECT customer, count(*) AS n, max(amount) AS most FROM {ORDERS} GROUP BY 1",
+    "distinct": f"SELECT DISTINCT city, day FROM {ORDERS}",
+    "sort": f"FROM {ORDERS} ORDER BY city, id",
+    "join": f"SELECT customer, id, name FROM {ORDERS} JOIN {CUSTOMERS} USING (customer)",
+    "window": f"SELECT id, rank() OVER (PARTITION BY city ORDER BY amount) AS place FROM {ORDERS}",
+    "top": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY city ORDER BY amount DESC, id) <= 3",
+    "top-small": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY customer ORDER BY amount, id) <= 3",
+    "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
+    "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
+    "csv-join": f"SELECT name, count(*) AS n FROM {CUSTOMERS} JOIN {CSV} USING (customer) GROUP BY 1",
+    "left-join": f"SELECT customer, id, name FROM {ORDERS} LEFT JOIN {FEW} USING (customer)",
+    "outer-join": f"SELECT customer, id, name FROM {ORDERS} FULL JOIN {FEW} USING (customer)",
+    "anti-join": f"SELECT id FROM {ORDERS} ANTI JOIN {FEW} USING (customer)",
+    "union": f"FROM {ORDERS} WHERE amount < 30 UNION ALL FROM {ORDERS} WHERE amount > 70",
+    "distinct-on": f"SELECT DISTINCT ON (customer) * FROM {ORDERS} ORDER BY customer, id",
+    "limit": f"FROM {ORDERS} ORDER BY amount DESC, id LIMIT 1000",
+    "row-index": f"SELECT *, row_number() OVER (ORDER BY amount, id) - 1 AS index FROM {ORDERS} ORDER BY index",
+    "explode": f"SELECT id, unnest(string_split(day, '-')) AS part FROM {ORDERS}",
+    "split": f"SELECT id, split_part(city, ' ', 1) AS word, split_part(city, ' ', 2) AS number FROM {ORDERS}",
+    "unpivot": f"UNPIVOT (SELECT id, city, day FROM {ORDERS}) ON city, day INTO NAME name VALUE value",
+    "pivot": f"PIVOT {ORDERS} ON day IN {tuple(DAYS)} USING max(amount) GROUP BY city",
+    "sums": f"SELECT customer, sum(id)::BIGINT AS total, round(stddev(amount), 3) AS spread FROM {ORDERS} GROUP BY 1",
+    "count-distinct": f"SELECT city, count(DISTINCT customer) AS n FROM {ORDERS} GROUP BY 1",
+    "median": f"SELECT city, median(customer) AS middle FROM {ORDERS} GROUP BY 1",
+    "mode": f"SELECT day, mode(left(city, 6) ORDER BY city) AS usual FROM {ORDERS} GROUP BY 1",
+    "first": f"SELECT customer, arg_min(city, id) AS city FROM {ORDERS} GROUP BY 1",
+    "collect": f"SELECT customer, list_sort(list(id)) AS ids FROM {ORDERS} GROUP BY 1",
+    "lag": f"SELECT id, lag(amount) OVER ({IN_TURN}) AS before FROM {ORDERS}",
+    "moving-sum": f"SELECT id, sum(id) OVER ({IN_TURN} ROWS 2 PRECEDING)::BIGINT AS total FROM {ORDERS}",
+    "share": f"SELECT id, amount / max(amount) OVER (PARTITION BY city) AS share FROM {ORDERS}",
+}
+
+ON_SPARK = {
+    "filter": "SELECT id, city, amount * 2 AS double FROM orders WHERE amount > 50",
+    "group": "SELECT customer, count(*) AS n, max(amount) AS most FROM orders GROUP BY 1",
+    "sort": "SELECT * FROM orders ORDER BY city, id",
+    "join": "SELECT customer, id, name FROM orders JOIN customers USING (customer)",
+    "csv-group": "SELECT city, count(*) AS n FROM text_orders GROUP BY 1",
+}
+
+
+def flows():
+    import datetime
+
+    import tailrace as tr
+    from tailrace import col
+
+    def orders():
+        return tr.read("orders.parquet")
+
+    def customers():
+        return tr.read("customers.parquet")
+
+    def from_csv():
+        return tr.read("orders.csv", tr.Delimited(ORDER_FIELDS, sep=",", header=True, quote='"'))
+
+    def by_year(rows):
+        return rows.cast(day=datetime.date).group_by(year=col("day").dt.year()).agg(n=tr.count())
+
+    def with_few(how):
+        return orders().join(customers().filter(col("name") < "name 15"), "customer", how=how)
+
+    def by(key, **aggregates):
+        return orders().group_by(key).agg(**aggregates)
+
+    amount, moving_sum = col("amount"), col("id").sum().over("customer", order_by="id", rows=(-2, 0))
+    return {
+        "filter": lambda: orders().filter(amount > 50).select("id", "city", double=amount * 2),
+        "group": lambda: by("customer", n=tr.count(), most=amount.max()),
+        "distinct": lambda: orders().select("city", "day").distinct(),
+        "sort": lambda: orders().sort("city", "id"),
+        "join": lambda: orders().join(customers(), on="customer").select("customer", "id", "name"),
+        "window": lambda: orders().select("id", place=tr.rank().over("city", order_by="amount")),
+        "top": lambda: orders().group_by("city").top(3, by=[amount.desc(), "id"]),
+        "top-small": lambda: orders().group_by("customer").top(3, by=["amount", "id"]),
+        "parse": lambda: by_year(orders()),
+        "parse-trapped": lambda: by_year(orders().trap("trap.jsonl")),
+        "csv-group": lambda: from_csv().group_by("city").agg(n=tr.count()),
+        "csv-join": lambda: customers().join(from_csv(), "customer").group_by("name").agg(n=tr.count()),
+        "left-join": lambda: with_few("left").select("customer", "id", "name"),
+        "outer-join": lambda: with_few("outer").select("customer", "id", "name"),
+        "anti-join": lambda: with_few("anti").select("id"),
+        "union": lambda: (rows := orders()).filter(amount < 30).union(rows.filter(amount > 70)),
+        "distinct-on": lambda: orders().distinct("customer"),
+        "limit": lambda: orders().sort(amount.desc(), "id").limit(1000),
+        "row-index": lambda: orders().with_row_index(order_by=["amount", "id"]),
+        "explode": lambda: orders().split_rows("day", "-", into="part").select("id", "part"),
+        "split": lambda: orders().split("city", " ", into=["word", "number"]).select("id", "word", "number"),
+        "unpivot": lambda: orders().select("id", "city", "day").unpivot(["city", "day"]),
+        "pivot": lambda: orders().group_by("city").pivot("day", DAYS, amount.max()),
+        "sums": lambda: by("customer", total=col("id").sum(), spread=amount.std().round(3)),
+        "count-distinct": lambda: by("city", n=col("customer").count_distinct()),
+        "median": lambda: by("city", middle=col("customer").median()),
+        "mode": lambda: by("day", usual=col("city").str.slice(0, 6).mode()),
+        "first": lambda: by("customer", city=col("city").first("id")),
+        "collect": lambda: by("customer", ids=col("id").collect()),
+        "lag": lambda: orders().drop("city", "day").select("id", before=amount.lag().over("customer", order_by="id")),
+        "moving-sum": lambda: orders().select("id", "customer").select("id", total=moving_sum),
+        "share": lambda: orders().select("id", share=amount / amount.max().over("city")),
+    }
