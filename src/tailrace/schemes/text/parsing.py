@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tailrace.kernels.arrays import offsets_of
+from tailrace.kernels.arrays import offsets_of, validity
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.functions.literals import LIMITS, TIME_TEXTS
@@ -33,7 +33,8 @@ _INTEGER = re.compile(r"[+-]?[0-9]+")
 _FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 _BOOLS = dict.fromkeys(["true", "t", "yes", "y", "1"], "true") | dict.fromkeys(["false", "f", "no", "n", "0"], "false")
 
-_ARROW_ACCEPTS = {t.INT32: ("x", "X"), t.INT64: ("x", "X"), t.DATE: ("0000-",)}  # hexadecimal; the year 0
+# Hexadecimal, and the year 0.
+_ARROW_ACCEPTS: dict[t.Type, Sequence[str]] = {t.INT32: "xX", t.INT64: "xX", t.DATE: ["0000-"]}
 _SAFE_DAY = r"[12]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30))"
 _SAFE_MOMENT = _SAFE_DAY + r"[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?"
 _PLAIN: dict[t.Type, str] = {
@@ -86,13 +87,31 @@ def shortened(text: str) -> str:
 
 def _cast_directly(texts: pa.Array, kind: t.Type) -> pa.Array | None:
     """Arrow's cast of a whole column, if it accepts nothing there that the rules refuse."""
-    if kind not in (*t.INTEGERS, t.FLOAT64, t.DATE) or may_hold(texts, _ARROW_ACCEPTS.get(kind, ())):
+    if kind == t.FLOAT32 or _arrow_may_be_laxer(texts, kind):
         return None
     try:
         values = texts.cast(arrow_type(kind))
     except pa.ArrowInvalid:
         return None
     return None if kind == t.FLOAT64 and pc.is_finite(values).false_count else values
+
+
+def _arrow_may_be_laxer(texts: pa.Array, kind: t.Type) -> bool:
+    if isinstance(kind, t.Decimal):  # more digits than it can hold wrap round
+        return bool(may_hold(texts, "eE")) or np.diff(offsets_of(texts)).max(initial=0) + kind.scale > t.MAX_PRECISION
+    if kind in (t.TIMESTAMP, t.INSTANT):
+        return not _are_usual_moments(texts, b"Z" if kind == t.INSTANT else b"0123456789")
+    return bool(may_hold(texts, _ARROW_ACCEPTS.get(kind, ())))
+
+
+def _are_usual_moments(texts: pa.Array, endings: bytes) -> bool:
+    """Whether each is long enough to have seconds, is in a year from 1000, and has one of the last characters."""
+    offsets, present = offsets_of(texts), validity(texts)
+    starts, ends = offsets[:-1][present], offsets[1:][present]
+    if not len(starts) or (ends - starts).min() < len("2000-01-01 00:00:00"):
+        return False
+    codes, is_ending = np.frombuffer(texts.buffers()[2], np.uint8), np.isin(np.arange(256), list(endings))
+    return bool((codes.take(starts) != ord("0")).all() and is_ending.take(codes.take(ends - 1)).all())
 
 
 def _plain(kind: t.Type) -> str:
