@@ -12,13 +12,15 @@ import pyarrow as pa
 import pytest
 
 import tailrace as tr
-from tailrace.plan.arrow import arrow_schema
+from tailrace.plan import types as t
+from tailrace.plan.arrow import arrow_schema, arrow_type
 from tailrace.plan.declared import as_fields, as_type
 from tailrace.schemes.delimited import quoting
+from tailrace.schemes.jsonlines import by_kernel
 from tailrace.schemes.jsonlines import reading as json_reading
 from tailrace.schemes.text import blocks, volume
 from tailrace.schemes.text.formatting import to_text
-from tailrace.schemes.text.parsing import parse
+from tailrace.schemes.text.parsing import parse, respeller
 from tests.formats.helpers import clean, save, scan, written
 
 ROUNDS = int(os.environ.get("TAILRACE_FUZZ", "150"))
@@ -261,6 +263,30 @@ def test_text_is_read_as_cast_reads_it():
         ]
 
 
+@pytest.mark.parametrize(
+    ("kind", "usual"),
+    [
+        ("timestamp", ["2024-02-29 23:59:59", "1000-01-01T00:00:00.123456", "9999-12-31 10:30", "2024-01-05"]),
+        ("instant", ["2024-02-29 23:59:59Z", "1000-01-01T00:00:00.123Z", "2024-01-05T10:30:00+17:00"]),
+        ("decimal(5,2)", ["999.99", "-0.5", "+12", "0" * 30 + "1.10"]),
+        ("decimal(38,20)", ["9" * 18, "-." + "1" * 16, "7." + "0" * 36]),
+        ("bool", ["true", "FALSE", "1", "0"]),
+    ],
+)
+def test_arrow_converts_only_what_the_rules_would(kind, usual):
+    kind, pieces = as_type(kind), [*"0123456789", *"-+.:, TZzex", "", "", "00", "99", "60", "24"]
+    respell = respeller(kind)
+    for seed in range(ROUNDS * 20):
+        chance = random.Random(seed)
+        text = chance.choice(usual)
+        for _ in range(chance.randrange(3)):
+            place = chance.randint(0, len(text))
+            text = text[:place] + chance.choice(pieces) + text[place + chance.choice([0, 1, 1, 3, 99]) :]
+        texts = [None, usual[0], text, usual[0], None]
+        expected = pa.array([(each and respell(each)) or None for each in texts]).cast(arrow_type(kind))
+        assert parse(pa.array(["", *texts])[1:], kind) == (expected, [2] if respell(text) is None else []), text
+
+
 def test_values_are_written_as_cast_writes_them():
     chance, fields = random.Random(0), as_fields({kind: kind for kind in FLAT if kind != "float32"})
     table = pa.table([[FLAT[kind](chance) for _ in range(200)] for kind in fields], schema=arrow_schema(fields))
@@ -269,6 +295,7 @@ def test_values_are_written_as_cast_writes_them():
         assert to_text(table[name].chunk(0), kind).to_pylist() == expected[name].to_pylist()
 
 
+JSON_KEYS = ["a", "ab", "é", 'q"']
 JSON_VALUES = {
     str: ['"a"', '""', '"é😀 and more than eight bytes"', r'"\"\\\/\b\f\n\r\t"', r'"\u0000\u00e9\u8A9e\ud83d\uDE00"'],
     int: ["0", "-7", "9223372036854775807", "-9223372036854775808", "12"],
@@ -284,40 +311,70 @@ JSON_FAULTS = [
 ]
 
 
-def json_line(chance, fields):
-    def value(kind):
-        return chance.choice(JSON_FAULTS if chance.random() < 0.01 else [*JSON_VALUES[kind], "null"])
+JSON_FAULTS += ["[", "]", "[1,]", "[,1]", "[1 2]", "[1}", "{,}", '{"a"}', '{"a":}', "{1:1}", "{]", "[" * 70 + "]" * 70]
 
-    pairs = [(name, value(kind)) for name, kind in fields.items() if chance.random() < 0.9]
-    pairs += [(chance.choice(["other", *fields]), value(str))] * (chance.random() < 0.05)
+
+def json_type(chance, depth):
+    shape = chance.random() if depth else 1
+    if shape < 0.2:
+        return [json_type(chance, depth - 1)]
+    if shape < 0.4:
+        return {name: json_type(chance, depth - 1) for name in chance.sample(JSON_KEYS, chance.randint(1, 3))}
+    return chance.choice(list(JSON_VALUES))
+
+
+def declared(kind):
+    if isinstance(kind, dict):
+        return t.Record(as_fields({name: declared(inner) for name, inner in kind.items()}))
+    return t.List(declared(kind[0])) if isinstance(kind, list) else as_type(kind)
+
+
+def json_value(chance, kind):
+    gap = chance.choice(["", "", " ", "\t "])
+    if chance.random() < 0.1:
+        return chance.choice(JSON_FAULTS) if chance.random() < 0.08 else "null"
+    if isinstance(kind, list):
+        return f"[{gap}{f'{gap},{gap}'.join(json_value(chance, kind[0]) for _ in range(chance.randrange(4)))}{gap}]"
+    return json_object(chance, kind, gap) if isinstance(kind, dict) else chance.choice(JSON_VALUES[kind])
+
+
+def json_object(chance, fields, gap):
+    pairs = [pair for pair in fields.items() if chance.random() < 0.9]
+    pairs += [("other", json_type(chance, 3))] * (chance.random() < 0.1)
+    pairs += [chance.choice(list(fields.items()))] * (chance.random() < 0.03)
     if chance.random() < 0.2:
         chance.shuffle(pairs)
+    members = (f"{json.dumps(key)}{gap}:{gap}{json_value(chance, kind)}" for key, kind in pairs)
+    return f"{{{gap}{f'{gap},{gap}'.join(members)}{gap}}}"
+
+
+def json_line(chance, fields):
     gap = chance.choice(["", "", " ", "\t "])
-    members = f"{gap},{gap}".join(f"{json.dumps(key)}{gap}:{gap}{text}" for key, text in pairs)
-    ending = chance.choice(["}"] * 200 + ["", ",}", "} x", "}{}"])
-    return f"{gap}{{{members}{ending}{gap}" + chance.choice(["\n", "\n", "\r\n", "\n\n"])
+    ending = chance.choice(["}"] * 200 + ["", ",}", "} x", "}{}", "},", "}}"])
+    return f"{gap}{json_object(chance, fields, gap)[:-1]}{ending}{gap}" + chance.choice(["\n", "\n", "\r\n", "\n \n"])
 
 
-def test_the_json_kernel_reads_as_python_does(tmp_path, monkeypatch):
+@pytest.mark.parametrize("depth", [0, 3])
+def test_the_json_kernel_reads_as_python_does(tmp_path, monkeypatch, depth):
     monkeypatch.setattr(json_reading, "_read_clean", lambda *_: None)
-    by_kernel = []
+    batches = []
 
-    def read_flat(*arguments, original=json_reading._read_flat):
-        by_kernel.append(original(*arguments))
-        return by_kernel[-1]
+    def read_block(*arguments, original=by_kernel.read_block):
+        batches.append(original(*arguments))
+        return batches[-1]
 
-    monkeypatch.setattr(json_reading, "_read_flat", read_flat)
-    for seed in range(ROUNDS * 3):
+    monkeypatch.setattr(by_kernel, "read_block", read_block)
+    for seed in range(ROUNDS * 4):
         chance = random.Random(seed)
-        fields = dict(zip(["a", "ab", "é", 'q"'], chance.choices(list(JSON_VALUES), k=4), strict=True))
-        path = save(tmp_path / "file", "".join(json_line(chance, fields) for _ in range(chance.randrange(1, 12))))
-        scheme = tr.JsonLines(fields).replace(guessed=chance.random() < 0.3)
+        fields = {name: json_type(chance, depth) for name in JSON_KEYS}
+        path = save(tmp_path / "file", "".join(json_line(chance, fields) for _ in range(chance.randrange(1, 8))))
+        scheme = tr.JsonLines(declared(fields).fields).replace(guessed=chance.random() < 0.3)
         results = []
         for size in (0, math.inf):
             monkeypatch.setattr(volume, "KERNEL_BYTES", size)
             results.append(repr(scan(path, scheme)))
         assert results[0] == results[1], seed
-    assert sum(batch is not None for batch in by_kernel) > ROUNDS
+    assert sum(batch is not None for batch in batches) > ROUNDS
 
 
 def test_kernels_write_as_arrow_does(monkeypatch):

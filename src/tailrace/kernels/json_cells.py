@@ -1,226 +1,195 @@
-"""Finds the values in lines of flat JSON objects, as cells. It declines a text that holds anything else."""
+"""Finds the values in lines of JSON objects, as cells. It declines a text that does not fit the slots it is given.
 
-from collections.abc import Sequence
-from typing import Any
+Each line, and each item of a list, gets a row of cells for the values in it that are in no further list. A value has
+two cells: the end of the first marks where it starts. A list has its length in place of its end.
+"""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tailrace.kernels.cells import NO_QUOTE, Bytes, Cells, Positions
 from tailrace.kernels.declaring import helper, kernel
-from tailrace.kernels.memory import load64, lowest_bit
+from tailrace.kernels.json_tokens import (
+    DECLINED,
+    LIST,
+    NOTHING,
+    QUOTE,
+    RECORD,
+    after_spaces,
+    holds,
+    read_string,
+    read_value,
+)
 
-STRING, NUMBER, BOOLEAN, _NULL = range(4)
 NULL = b"\xff"  # no UTF-8 text holds this byte
 
-_TAB, _LF, _CR, _SPACE, _QUOTE, _BACKSLASH, _OPEN, _CLOSE, _COLON, _COMMA = b'\t\n\r "\\{}:,'
-_MINUS, _PLUS, _POINT, _ZERO, _A, _E, _U = b"-+.0aeu"
-_TRUE, _FALSE, _NULL_WORD = (np.frombuffer(word, np.uint8) for word in (b"true", b"false", b"null"))
-_ESCAPED = np.zeros(256, np.uint8)
-_ESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
-_EACH = np.uint64(0x0101010101010101)
-_LONGEST_NUMBER = 100
-_ROOM = 4  # bytes of cell ends for each of text; rows that lack most keys would need more
-_DECLINED = -1
+_LF, _CR, _OPEN, _CLOSE, _CLOSE_LIST, _COLON, _COMMA = b"\n\r{}]:,"
+_UNWANTED = -1  # in place of a slot's number
+_DEEPEST = 64
+# The columns of the table of slots. The slots inside one are a range. One that begins a row has its width.
+_KIND, _NAME_START, _NAME_END, _INNER_START, _INNER_END, _OWNER, _PLACE, _WIDTH = range(8)
 
 
-def find_values(data: bytes, keys: Sequence[str], kinds: Sequence[int], *, closed: bool) -> Cells | None:
-    """The value of the key at `i` is the cell at `place_of(i)`, and a null is `NULL`. `closed` allows no other key.
+class Slot(NamedTuple):
+    """A place where a kind of value is expected. A list has one slot inside it, and a record one for each key."""
 
-    The text ends with a line end.
-    """
-    names = [key.encode() for key in keys]
-    bounds = np.cumsum([0, *map(len, names)], dtype=np.int32)
+    name: str
+    kind: int
+    inner: tuple[Slot, ...] = ()
+
+
+class Values(NamedTuple):
+    """What was found in a slot: the cell at `position` of each row. A null is `NULL`."""
+
+    cells: Cells
+    position: int
+    inner: list[Values]
+
+    def lengths(self) -> tuple[Positions, NDArray[np.bool_]]:
+        """Of lists or records: how many items each has, and whether it is null."""
+        ends = self.cells.ends[self.position :].take(self.cells.first)
+        absent = ends == len(self.cells.codes)
+        return np.where(absent, 0, ends), absent
+
+
+def find_values(data: bytes, record: Slot, *, closed: bool) -> Values | None:
+    """The text ends with a line end. `closed` allows no other keys."""
+    slots, names = _table(record)
     # Escapes are undone in place, and NULL is put after the text.
     text = np.frombuffer(pa.allocate_buffer(len(data) + 1 + 8), np.uint8)
     text[: len(data)], text[len(data) :] = np.frombuffer(data, np.uint8), NULL[0]
-    ends = np.frombuffer(pa.allocate_buffer(_ROOM * len(data) + 8 * len(keys)), np.int32)
-    rows = _find(text, len(data), np.frombuffer(b"".join(names), np.uint8), bounds, np.array(kinds), closed, ends)
-    if rows == _DECLINED:
+    room = len(data) + 2 * len(slots)  # rows that lack most keys would need more
+    ends, first, owners = (np.frombuffer(pa.allocate_buffer(4 * room), np.int32) for _ in range(3))
+    rows = _find(text, len(data), names, slots, closed, ends, first, owners, np.empty((_DEEPEST, 3), np.int64))
+    if rows == DECLINED:
         return None
-    first = np.arange(0, 2 * len(keys) * rows, 2 * len(keys), dtype=np.int32)
-    return Cells(text, NO_QUOTE, ends, first, first)
+
+    @cache
+    def cells(owner: int) -> Cells:
+        own = first[:rows][owners[:rows] == owner]
+        return Cells(text[: len(data) + 1], NO_QUOTE, ends, own, own)
+
+    return _values(slots.tolist(), 0, cells)
 
 
-def place_of(key: int) -> int:
-    """Each value has a cell before it, whose end marks where the value starts."""
-    return 2 * key + 1
+def _values(slots: list[list[int]], number: int, cells: Any) -> Values:
+    slot = slots[number]
+    inner = [_values(slots, each, cells) for each in range(slot[_INNER_START], slot[_INNER_END])]
+    return Values(cells(slot[_OWNER]), slot[_PLACE], inner)
+
+
+@lru_cache(16)
+def _table(record: Slot) -> tuple[Positions, Bytes]:
+    queue, names, table = [(record, 0)], b"", list[list[int]]()
+    for number, (slot, owner) in enumerate(queue):
+        name_start, inner_start = len(names), len(queue)
+        names += slot.name.encode()
+        queue += [(inner, inner_start if slot.kind == LIST else owner) for inner in slot.inner]
+        table.append([slot.kind, name_start, len(names), inner_start, len(queue), owner, 0, 0])
+        table[owner][_WIDTH] += 2
+        table[number][_PLACE] = table[owner][_WIDTH] - 1
+    return np.array(table, np.int32), np.frombuffer(names, np.uint8)
 
 
 @kernel
-def _find(text: Bytes, size: int, names: Bytes, bounds: Positions, kinds: Any, closed: bool, ends: Positions) -> int:
-    at = rows = 0
-    while at < size:
-        at = _after_spaces(text, at)
-        if text[at] != _LF and text[at] != _CR:
-            row = 2 * len(kinds) * rows
-            if row + 2 * len(kinds) > len(ends):
-                return _DECLINED
-            for key in range(len(kinds)):
-                ends[np.uint64(row + 2 * key)], ends[np.uint64(row + 2 * key + 1)] = size - 1, size + 1
-            at = _read_object(text, size, at, names, bounds, kinds, closed, ends, row)
-            if at == _DECLINED or (text[at] != _LF and text[at] != _CR):
-                return _DECLINED
-            rows += 1
-        at += 1
-    return rows
+def _find(
+    text: Bytes, size: int, names: Bytes, slots: Any, closed: bool,
+    ends: Positions, first: Positions, owners: Positions, outer: Any,
+) -> int:  # fmt: skip
+    """Each turn reads one value, closes the lists and records that end after it, and finds the next value's slot."""
+    at = rows = used = depth = row = slot = 0
+    parent, parent_row, closer = _UNWANTED, 0, 0
+    while True:
+        if not depth:
+            while at < size and _is_line_end(text, after_spaces(text, at)):
+                at = after_spaces(text, at) + 1
+            if at == size:
+                return rows
+            at = after_spaces(text, at)
+            if text[np.uint64(at)] != _OPEN:
+                return DECLINED
+        width = 0 if slot == _UNWANTED else slots[np.uint64(slot), _WIDTH]
+        if width:
+            if used + width > len(ends):
+                return DECLINED
+            row, used = used, used + width
+            for cell in range(row, used, 2):
+                ends[np.uint64(cell)], ends[np.uint64(cell + 1)] = size - 1, size + 1
+            first[np.uint64(rows)], owners[np.uint64(rows)], rows = row, slot, rows + 1
+
+        kind, start, end, at = read_value(text, at)
+        if at == DECLINED or (slot != _UNWANTED and not _note(slots, slot, kind, start, end, size, ends, row)):
+            return DECLINED
+        at = after_spaces(text, at)
+        goes_on = text[np.uint64(at)] == _COMMA
+        if kind >= LIST:
+            if depth == _DEEPEST:
+                return DECLINED
+            outer[depth, 0], outer[depth, 1], outer[depth, 2], depth = parent, parent_row, closer, depth + 1
+            parent, parent_row, closer, slot = slot, row, _CLOSE if kind == RECORD else _CLOSE_LIST, _UNWANTED
+            goes_on = text[np.uint64(at)] != closer
+            at -= goes_on  # as if at a comma
+
+        while depth and not goes_on:
+            if text[np.uint64(at)] != closer:
+                return DECLINED
+            at, slot, depth = after_spaces(text, at + 1), parent, depth - 1
+            parent, parent_row, closer = outer[depth, 0], outer[depth, 1], outer[depth, 2]
+            goes_on = text[np.uint64(at)] == _COMMA
+        if not depth:
+            if not _is_line_end(text, at):
+                return DECLINED
+            continue
+
+        at, row = after_spaces(text, at + 1), parent_row
+        if closer == _CLOSE:
+            slot, at = _read_key(text, at, names, slots, parent, slot)
+            if at == DECLINED or (closed and slot == _UNWANTED):
+                return DECLINED
+        elif parent != _UNWANTED:
+            slot = slots[np.uint64(parent), _INNER_START]
+            ends[np.uint64(row + slots[np.uint64(parent), _PLACE])] += 1
 
 
 @helper
-def _read_object(
-    text: Bytes, size: int, at: int, names: Bytes, bounds: Positions, kinds: Any, closed: bool, ends: Any, row: int
-) -> int:
-    """Returns the position after the object and any spaces."""
-    if text[np.uint64(at)] != _OPEN:
-        return _DECLINED
-    key, before = -1, _COMMA
-    while before == _COMMA:
-        start = _after_spaces(text, at + 1)
-        if text[np.uint64(start)] != _QUOTE:
-            return _DECLINED
-        end, at = _read_string(text, start + 1)
-        if at == _DECLINED:
-            return _DECLINED
-        key, at = _key_at(text, start + 1, end, names, bounds, key), _after_spaces(text, at)
-        if text[np.uint64(at)] != _COLON or (closed and key < 0):
-            return _DECLINED
-        kind, start, end, at = _read_value(text, _after_spaces(text, at + 1))
-        if at == _DECLINED or (key >= 0 and kind != _NULL and kind != kinds[np.uint64(key)]):
-            return _DECLINED
-        if key >= 0:
-            ends[np.uint64(row + 2 * key)] = (size if kind == _NULL else start) - 1
-            ends[np.uint64(row + 2 * key + 1)] = size + 1 if kind == _NULL else end
-        at = _after_spaces(text, at)
-        before = text[np.uint64(at)]
-    return _after_spaces(text, at + 1) if before == _CLOSE else _DECLINED
+def _is_line_end(text: Bytes, at: int) -> bool:
+    return bool(text[np.uint64(at)] == _LF or text[np.uint64(at)] == _CR)
 
 
 @helper
-def _after_spaces(text: Bytes, at: int) -> int:
-    while text[np.uint64(at)] == _SPACE or text[np.uint64(at)] == _TAB:
-        at += 1
-    return at
+def _note(slots: Any, slot: int, kind: int, start: int, end: int, size: int, ends: Positions, row: int) -> bool:
+    """Of two values for one key the last counts, but the rows of a list or record cannot be taken back."""
+    expected, cell = slots[np.uint64(slot), _KIND], row + slots[np.uint64(slot), _PLACE]
+    if (kind != expected and kind != NOTHING) or (expected >= LIST and ends[np.uint64(cell)] <= size):
+        return False
+    ends[np.uint64(cell - 1)] = (size if kind == NOTHING else start) - 1
+    ends[np.uint64(cell)] = size + 1 if kind == NOTHING else end
+    return True
 
 
 @helper
-def _key_at(text: Bytes, start: int, end: int, names: Bytes, bounds: Positions, previous: int) -> int:
-    """Keys mostly come in order, so the search starts after the previous one."""
-    key = previous
-    for _ in range(len(bounds) - 1):
-        key = key + 1 if key + 2 < len(bounds) else 0
-        first = bounds[np.uint64(key)]
-        if bounds[np.uint64(key + 1)] - first == end - start and _holds(text, start, names, first, end - start):
-            return key
-    return -1
-
-
-@helper
-def _holds(text: Bytes, at: int, word: Bytes, first: int, length: int) -> bool:
-    index = 0
-    while index < length and text[np.uint64(at + index)] == word[np.uint64(first + index)]:
-        index += 1
-    return index == length
-
-
-@helper
-def _read_value(text: Bytes, at: int) -> tuple[int, int, int, int]:
-    """Its kind, where its cell starts and ends, and the position after it."""
-    if text[np.uint64(at)] == _QUOTE:
-        end, after = _read_string(text, at + 1)
-        return STRING, at + 1, end, after
-    if text[np.uint64(at)] < _A:
-        end = _after_number(text, at)
-        return NUMBER, at, end, end
-    if _holds(text, at, _NULL_WORD, 0, 4):
-        return _NULL, at, at + 4, at + 4
-    end = at + 4 if _holds(text, at, _TRUE, 0, 4) else at + 5 if _holds(text, at, _FALSE, 0, 5) else _DECLINED
-    return BOOLEAN, at, end, end
-
-
-@helper
-def _after_number(text: Bytes, start: int) -> int:
-    whole = start + (text[np.uint64(start)] == _MINUS)
-    at = _after_digits(text, whole)
-    if at == whole or (text[np.uint64(whole)] == _ZERO and at > whole + 1):
-        return _DECLINED
-    if text[np.uint64(at)] == _POINT:
-        fraction, at = at + 1, _after_digits(text, at + 1)
-        if at == fraction:
-            return _DECLINED
-    if text[np.uint64(at)] | 32 == _E:
-        exponent = at + 1 + (text[at + 1] == _MINUS or text[at + 1] == _PLUS)
-        at = _after_digits(text, exponent)
-        if at == exponent:
-            return _DECLINED
-    signed_integer_zero = whole > start and at == whole + 1 and text[np.uint64(whole)] == _ZERO
-    return _DECLINED if signed_integer_zero or at - start > _LONGEST_NUMBER else at
-
-
-@helper
-def _after_digits(text: Bytes, at: int) -> int:
-    while np.uint8(text[np.uint64(at)] - _ZERO) <= 9:
-        at += 1
-    return at
-
-
-@helper
-def _read_string(text: Bytes, at: int) -> tuple[int, int]:
-    """Undo its escapes. Returns where it then ends, and the position after its closing quote."""
-    while not _special_bytes(load64(text, at)):
-        at += 8
-    end = at = at + (lowest_bit(_special_bytes(load64(text, at))) >> 3)
-    while text[np.uint64(at)] != _QUOTE:
-        byte = text[at]
-        if byte < _SPACE:
-            return end, _DECLINED
-        if byte != _BACKSLASH:
-            text[end], end, at = byte, end + 1, at + 1
-        elif _ESCAPED[text[at + 1]]:
-            text[end], end, at = _ESCAPED[text[at + 1]], end + 1, at + 2
-        else:
-            code, at = _read_code_point(text, at)
-            if code < 0:
-                return end, _DECLINED
-            end = _write_utf8(text, end, code)
-    return end, at + 1
-
-
-@helper
-def _special_bytes(word: Any) -> Any:
-    """The lowest bit that is set belongs to the first quote, backslash or control character."""
-    quotes, backslashes = word ^ _EACH * np.uint64(_QUOTE), word ^ _EACH * np.uint64(_BACKSLASH)
-    borrows = (quotes - _EACH) | (backslashes - _EACH) | (word - _EACH * np.uint64(_SPACE))
-    return borrows & ~word & _EACH * np.uint64(0x80)
-
-
-@helper
-def _read_code_point(text: Bytes, at: int) -> tuple[int, int]:
-    """Negative unless it is a whole character, or both halves of a surrogate pair."""
-    code = _read_code_unit(text, at)
-    if code >> 11 != 0xD800 >> 11:
-        return code, at + 6
-    low = _read_code_unit(text, at + 6)
-    is_pair = code < 0xDC00 and low >> 10 == 0xDC00 >> 10
-    return 0x10000 + ((code & 0x3FF) << 10 | low & 0x3FF) if is_pair else -1, at + 12
-
-
-@helper
-def _read_code_unit(text: Bytes, at: int) -> int:
-    if text[at] != _BACKSLASH or text[at + 1] != _U:
-        return -1
-    code = 0
-    for index in range(at + 2, at + 6):
-        digit, letter = np.int64(text[index]) - _ZERO, np.int64(text[index] | 32) - _A
-        if not (0 <= digit <= 9 or 0 <= letter <= 5):
-            return -1
-        code = code << 4 | int(digit if digit <= 9 else letter + 10)
-    return code
-
-
-@helper
-def _write_utf8(text: Bytes, at: int, code: int) -> int:
-    following = 0 if code < 0x80 else 1 if code < 0x800 else 2 if code < 0x10000 else 3
-    text[at] = (0xFF80 >> following & 0xFF | code >> 6 * following) if following else code
-    for index in range(1, following + 1):
-        text[at + index] = 0x80 | code >> 6 * (following - index) & 0x3F
-    return at + following + 1
+def _read_key(text: Bytes, start: int, names: Bytes, slots: Any, parent: int, previous: int) -> tuple[int, int]:
+    """Its slot, and where its value starts. Keys mostly come in order, so the search starts after the previous one."""
+    if text[np.uint64(start)] != QUOTE:
+        return _UNWANTED, DECLINED
+    end, at = read_string(text, start + 1)
+    if at == DECLINED:
+        return _UNWANTED, DECLINED
+    colon = after_spaces(text, at)
+    if text[np.uint64(colon)] != _COLON:
+        return _UNWANTED, DECLINED
+    at, length, slot = after_spaces(text, colon + 1), end - start - 1, previous
+    if parent != _UNWANTED:
+        low, high = slots[np.uint64(parent), _INNER_START], slots[np.uint64(parent), _INNER_END]
+        for _ in range(low, high):
+            slot = slot + 1 if low < slot + 1 < high else low
+            name = slots[np.uint64(slot), _NAME_START]
+            if slots[np.uint64(slot), _NAME_END] - name == length and holds(text, start + 1, names, name, length):
+                return slot, at
+    return _UNWANTED, at

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow.json
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.runtime import BadLine
+from tailrace.schemes.jsonlines import by_kernel
 from tailrace.schemes.jsonlines.values import Unfit, converter, decode_object, record_converter
 from tailrace.schemes.scheme import Split, make_batch
 from tailrace.schemes.text.blocks import Block, Rejects, blocks
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from tailrace.schemes.jsonlines.scheme import JsonLines
 
 _TIMES = (t.DATE, t.TIMESTAMP, t.INSTANT)
-_MOST_KEYS_SEARCHED = 256
 _UNLIKE_ARROW = (*_TIMES, t.BYTES, t.FLOAT32, t.Decimal, t.Map)
 
 
@@ -32,38 +31,13 @@ def read_split(scheme: JsonLines, split: Split, columns: Sequence[str]) -> Itera
     arrow_agrees = not any(t.holds(kind, *_UNLIKE_ARROW) for kind in as_written.values())
     rejects = Rejects(split.file, scheme.encoding)
     for block in blocks(split, scheme.encoding):
-        batch = _read_flat(block, fields, columns, scheme.guessed) if block.large else None
+        batch = by_kernel.read_block(block, fields, columns, scheme.guessed) if block.large else None
         if batch is None and arrow_agrees:
             batch = _read_clean(block, fields, arrow_schema(as_written), scheme.guessed)
         if batch is None:
             yield from _read_by_line(block, scheme, rejects, columns)
         else:
             yield batch.select(list(columns))
-
-
-def _read_flat(block: Block, fields: t.Fields, columns: Sequence[str], closed: bool) -> pa.RecordBatch | None:
-    """The rows of a block of flat objects in which a kernel finds nothing wrong."""
-    is_flat = not any(t.holds(kind, t.List, t.Map, t.Record, t.BYTES) for kind in fields.values())
-    if not (is_flat and 0 < len(fields) <= _MOST_KEYS_SEARCHED and block.is_text()):
-        return None
-    from tailrace.kernels import json_cells as k
-    from tailrace.kernels.cells import number_column, text_columns
-
-    kinds = [
-        k.STRING if kind in (t.TEXT, *_TIMES) else k.BOOLEAN if kind == t.BOOL else k.NUMBER for kind in fields.values()
-    ]
-    if (cells := k.find_values(block.data, list(fields), kinds, closed=closed)) is None:
-        return None
-    values = {}
-    for place, (name, kind) in zip(map(k.place_of, count()), fields.items(), strict=False):
-        plain = number_column(cells, place, k.NULL, floats=kind == t.FLOAT64) if kind in (t.INT64, t.FLOAT64) else None
-        if plain is not None:
-            values[name] = plain
-        elif kind != t.TEXT or name in columns:
-            values[name], failed = parse(text_columns(cells, [(place, True)], k.NULL)[0], kind)
-            if failed:
-                return None
-    return make_batch([values[name] for name in columns], columns, len(cells.first))
 
 
 def _read_clean(block: Block, fields: t.Fields, as_written: pa.Schema, closed: bool) -> pa.RecordBatch | None:
