@@ -76,8 +76,18 @@ def test_each_partition_gets_its_rows_in_order_however_much_spills(tmp_path, mon
     expected = {}
     for row in rows:
         expected.setdefault(f"a={row['a']}/b={row['b']}", []).append({"n": row["n"]})
-    groups = partitioned.by_partition([*batches, batches[0][:0]], as_fields({"a": str, "b": int}), str(tmp_path))
-    assert {folder: [row for batch in group for row in batch.to_pylist()] for folder, group in groups} == expected
+    keys = as_fields({"a": str, "b": int})
+    with partitioned.by_partition([*batches, batches[0][:0]], keys, str(tmp_path)) as groups:
+        assert {folder: pa.Table.from_batches(group).to_pylist() for folder, group in groups.items()} == expected
+    assert not os.listdir(tmp_path)
+
+
+def test_a_partition_that_cannot_be_written_fails_the_run_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(partitioned, "HELD_BYTES", 1)
+    rows = tr.table([(str(n % 40), "a\tb" if n == 57 else "a") for n in range(100)], {"key": str, "text": str})
+    sink = rows.write(tmp_path / "out.tsv/", tr.Delimited(sep="\t", quote=None), partition_by="key")
+    with pytest.raises(OutputError, match="would not read back"):
+        tr.Flow("write", sink).run()
     assert not os.listdir(tmp_path)
 
 

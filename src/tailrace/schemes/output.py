@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _COPIED_BYTES = 8 << 20
+_MOST_OPEN_FILES = 4
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,7 @@ class Output:
         with _writing(self.target.path, upstream):
             if not self.target.partition_by:
                 return [self._write_file(index, "", upstream)]
-            from tailrace.schemes.partitioned import by_partition
-
-            keys = self.target.fields.pick(self.target.partition_by)
-            groups = by_partition(upstream, keys, self.scratch or Settings().scratch)
-            return [self._write_file(index, folder, _Tally(rows)) for folder, rows in groups]
+            return self._write_partitions(index, upstream)
 
     def write_by_path(self, write: Callable[[str], int]) -> Part:
         """Stage the only part of a local output with an engine's own writer, which takes a path and counts the rows."""
@@ -102,11 +100,30 @@ class Output:
         """Choose the files to commit. Those of any other attempt are dropped."""
         self.kept += parts
 
+    def _write_partitions(self, index: int, batches: Iterable[pa.RecordBatch]) -> list[Part]:
+        from concurrent.futures import ThreadPoolExecutor
+
+        import pyarrow as pa
+
+        from tailrace.schemes.partitioned import by_partition
+
+        keys, context = self.target.fields.pick(self.target.partition_by), copy_context()
+
+        def write(folder: str, rows: Iterable[pa.RecordBatch]) -> Part:
+            return context.copy().run(self._write_file, index, folder, _Tally(rows))
+
+        # After a failure the partitions close first, which stops the writers that the pool then waits for.
+        with (
+            ThreadPoolExecutor(min(pa.cpu_count(), _MOST_OPEN_FILES), "tailrace-write") as pool,
+            by_partition(batches, keys, self.scratch or Settings().scratch) as partitions,
+        ):
+            return list(pool.map(write, partitions, partitions.values()))
+
     def _write_file(self, index: int, partition: str, batches: _Tally) -> Part:
         name = os.urandom(8).hex()  # without an extension, no other program's pattern takes it for data
         system, _ = locate(self.location)
         with (
-            self._flushing(name),
+            nullcontext() if partition else self._flushing(name),  # a thread for each of many small files is too dear
             system.open_output_stream(f"{self.staging}/{name}", compression=None) as raw,
             compressing(raw, name + self.target.extension) as stream,
         ):

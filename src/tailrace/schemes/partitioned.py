@@ -1,16 +1,19 @@
-"""Sorting a stream of rows into partitions, so that each is written in one go and one file is open at a time."""
+"""Sorting a stream of rows into partitions, so that each is written in one go and few files are open at a time."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice, pairwise, starmap
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import OutputError
+from tailrace.kernels.threads import map_ahead
 from tailrace.plan.types import Fields
 from tailrace.schemes.text.formatting import to_text
 from tailrace.storage.partitions import folder_name
@@ -21,31 +24,34 @@ MOST_PARTITIONS = 100_000
 _LONGEST_NAME = 255  # bytes
 
 
+@contextmanager
 def by_partition(
     batches: Iterable[pa.RecordBatch], keys: Fields, scratch: str
-) -> Iterator[tuple[str, Iterator[pa.RecordBatch]]]:
-    """Each partition's folder, and its rows in their order and without the keys.
+) -> Iterator[dict[str, Iterable[pa.RecordBatch]]]:
+    """By each partition's folder, its rows in their order and without the keys. Threads may read them side by side.
 
-    All but the last `HELD_BYTES` of the rows wait in a scratch file, which has no name and so outlives no kill.
+    Rows beyond `HELD_BYTES` wait in a scratch file, which has no name and so outlives no kill.
     """
-    rounds = _rounds(batches)
-    held = _split(next(rounds), keys)
-    following = next(rounds, None)
-    if following is None:
-        yield from ((folder, iter([rows])) for folder, rows in held.items())
+    rounds = map_ahead(partial(_split, keys=keys), _rounds(batches), 1)
+    first = list(islice(rounds, 2))
+    if len(first) == 1:
+        yield {folder: [rows] for folder, rows in first[0].items()}
         return
+    schema = next(iter(first[0].values())).schema
     os.makedirs(scratch, exist_ok=True)
     with tempfile.TemporaryFile(dir=scratch) as file:
-        spilled: dict[str, list[int]] = {}
-        with pa.ipc.new_file(file, next(iter(held.values())).schema) as writer:
-            pieces = chain([held], (_split(rows, keys) for rows in chain([following], rounds) if rows))
-            del held, following
-            for number, (folder, rows) in enumerate(item for piece in pieces for item in piece.items()):
-                writer.write_batch(rows)
-                spilled.setdefault(folder, []).append(number)
-                _require_few(len(spilled), keys)
-        reader = pa.ipc.open_file(file)
-        yield from ((folder, map(reader.get_batch, numbers)) for folder, numbers in spilled.items())
+        spilled: dict[str, list[tuple[int, int]]] = {}
+        while pieces := first.pop(0) if first else next(rounds, None):
+            for folder, rows in pieces.items():
+                start = file.tell()
+                spilled.setdefault(folder, []).append((start, file.write(rows.serialize())))
+            _require_few(len(spilled), keys)
+        file.flush()
+
+        def read(start: int, size: int) -> pa.RecordBatch:
+            return pa.ipc.read_record_batch(pa.py_buffer(os.pread(file.fileno(), size, start)), schema)
+
+        yield {folder: starmap(read, places) for folder, places in spilled.items()}
 
 
 def _rounds(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
