@@ -7,17 +7,20 @@ import sys
 
 from timing import HERE, WORK, compare, python, report, tailrace
 
-FLOORS = {"sealife": "avro", "dives": "parquet", "hot-key": "parquet"}
+FLOORS = {"sealife": "avro", "dives-avro": "avro", "dives": "parquet", "hot-key": "parquet"}
 
 
 def copy(case, path):
     """One measured process."""
-    from lookalikes import COLLECTED_BY
+    from lookalikes import COLLECTED
     from peers import SIGHTING
 
     import tailrace as tr
 
-    places = SIGHTING if case == "sealife" else {"id": 0, "site": 25, "species": 40, "key": int(COLLECTED_BY[case][1:])}
+    places = SIGHTING
+    if case in COLLECTED:
+        key, fields = COLLECTED[case]
+        places = {name: int(field[1:]) for name, field in {**fields, "key": key}.items()}
     options = {"sep": "\t", "header": False, "quote": None, "null": None}
     rows = tr.read(path, tr.Delimited(list(places), positions=list(places.values()), width=49, **options))
     tr.Flow("floor", rows.write(WORK / "out" / f"floor.{FLOORS[case]}", mode="replace")).run()
@@ -25,12 +28,15 @@ def copy(case, path):
 
 def main():
     from jobs import generated
+    from lookalikes import output
 
     path = generated("sealife", 1)
     job = tailrace("run", "sealife", path, WORK / "out" / "floors", "--only", "rank", "--force")
     for case in FLOORS:
         ours = job if case == "sealife" else python(HERE / "lookalikes.py", "--run", "tailrace", case, path)
-        report(case, compare({"tailrace": ours, "floor": python(__file__, case, path)}, 5))
+        ours_to = WORK / "out" / "floors" if case == "sealife" else output("tailrace", case)
+        outputs = {"tailrace": ours_to, "floor": WORK / "out" / f"floor.{FLOORS[case]}"}
+        report(case, compare({"tailrace": ours, "floor": python(__file__, case, path)}, 5, outputs))
 
 
 if __name__ == "__main__":

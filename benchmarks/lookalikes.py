@@ -12,7 +12,9 @@ CAPITALISED = r"\p{Lu}\p{Ll}{2,}"
 WORD = r"[\p{L}\p{M}\p{N}]+"
 PATTERNS = {"names": CAPITALISED, "cyrillic": WORD, "chunks": r"[^\s,]+"}
 CLICKS = {"prev": str, "curr": str, "type": str, "n": int}
-COLLECTED_BY = {"dives": "c14", "hot-key": "c1"}  # the second field has one value
+DIVE = {"id": "c0", "site": "c25", "species": "c40"}
+WHOLE_DIVE = DIVE | {"day": "c18", "country": "c23", "reef": "c26", "lat": "c32", "lon": "c33", "page": "c39"}
+COLLECTED = {"dives-avro": ("c14", WHOLE_DIVE), "dives": ("c14", DIVE), "hot-key": ("c1", DIVE)}  # c1 has one value
 SIGHTINGS = {f"c{number}": str for number in range(49)}
 
 
@@ -27,9 +29,10 @@ def ours(case, path):
         line = col("line").str.lower() if case == "cyrillic" else col("line")
         names = tr.read(path, tr.TextLine()).match_rows(line, PATTERNS[case], into="name")
         return names.group_by("name").agg(n=tr.count())
-    if case in COLLECTED_BY:
-        dives = tr.record(id=col("c0"), site=col("c25"), species=col("c40")).collect()
-        return table(SIGHTINGS).group_by(diver=col(COLLECTED_BY[case])).agg(n=tr.count(), dives=dives).sort("diver")
+    if case in COLLECTED:
+        key, fields = COLLECTED[case]
+        dives = tr.record(**{name: col(field) for name, field in fields.items()}).collect()
+        return table(SIGHTINGS).group_by(diver=col(key)).agg(n=tr.count(), dives=dives).sort("diver")
     if case == "hops":
         return tr.Graph(table(CLICKS), src="prev", dst="curr").distances("other-search")
     graph = tr.Graph(table({"actor": str, "movie": str}), src="movie", dst="actor")
@@ -45,10 +48,9 @@ def peer(case, path):
         line = pl.col("line").str.to_lowercase() if case == "cyrillic" else pl.col("line")
         names = pl.scan_lines(path).select(name=line.str.extract_all(PATTERNS[case]))
         return names.explode("name").drop_nulls().group_by("name").len("n").collect()
-    if case in COLLECTED_BY:
-        rows = scan_tsv(path, schema=dict.fromkeys(SIGHTINGS, pl.String))
-        dives = pl.struct(id="c0", site="c25", species="c40")
-        return rows.group_by(diver=COLLECTED_BY[case]).agg(n=pl.len(), dives=dives).sort("diver").collect()
+    if case in COLLECTED:
+        rows, (key, fields) = scan_tsv(path, schema=dict.fromkeys(SIGHTINGS, pl.String)), COLLECTED[case]
+        return rows.group_by(diver=key).agg(n=pl.len(), dives=pl.struct(**fields)).sort("diver").collect()
 
     import numpy as np
     from scipy.sparse import csgraph, csr_array
@@ -72,7 +74,7 @@ def peer(case, path):
 
 WORKLOADS = {
     **dict.fromkeys(PATTERNS, "text"),
-    **dict.fromkeys(COLLECTED_BY, "sealife"),
+    **dict.fromkeys(COLLECTED, "sealife"),
     "hops": "clickstream",
     "islands": "bacon",
 }
@@ -88,20 +90,32 @@ def in_cyrillic(path):
     return respelled
 
 
+def output(tool, case):
+    return WORK / "out" / f"{tool}.{'avro' if case.endswith('avro') else 'parquet'}"
+
+
 def run(tool, case, path):
     """One measured process."""
     if tool == "tailrace":
         import tailrace as tr
 
-        tr.Flow(case, ours(case, path).write(WORK / "out" / "tailrace.parquet", mode="replace")).run()
+        tr.Flow(case, ours(case, path).write(output(tool, case), mode="replace")).run()
+    elif case.endswith("avro"):
+        import polars as pl
+        import polars_avro
+
+        rows = peer(case, path).cast({"n": pl.Int64})
+        polars_avro.write_avro(rows, output(tool, case), codec=polars_avro.Codec.Snappy)
     else:
-        peer(case, path).write_parquet(WORK / "out" / "polars.parquet", compression="snappy")
+        peer(case, path).write_parquet(output(tool, case), compression="snappy")
 
 
-def result(tool):
+def result(path):
     import polars as pl
+    import polars_avro
 
-    table = pl.read_parquet(WORK / "out" / f"{tool}.parquet").with_columns(pl.col(pl.UInt32).cast(pl.Int64))
+    table = (polars_avro.read_avro if path.suffix == ".avro" else pl.read_parquet)(path)
+    table = table.with_columns(pl.col(pl.UInt32).cast(pl.Int64))
     table = table.explode("dives").unnest("dives") if "dives" in table.columns else table
     return table.sort(pl.all())
 
@@ -114,8 +128,8 @@ def main(cases):
         path = in_cyrillic(path) if case == "cyrillic" else path
         commands = {tool: python(__file__, "--run", tool, case, path) for tool in ("tailrace", "polars")}
         time_once(commands["tailrace"])  # compiles the kernels
-        report(case, compare(commands, outputs={tool: WORK / "out" / f"{tool}.parquet" for tool in commands}))
-        if not result("tailrace").equals(result("polars")):
+        report(case, compare(commands, outputs={tool: output(tool, case) for tool in commands}))
+        if not result(output("tailrace", case)).equals(result(output("polars", case))):
             sys.exit(f"{case}: the rows differ")
 
 
