@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 from functools import cache
 from importlib.util import find_spec
@@ -64,3 +65,11 @@ def data():
     if not os.environ.get("TAILRACE_TEST_DATA"):
         pytest.skip("TAILRACE_TEST_DATA does not name the folder of real data")
     return Path(os.environ["TAILRACE_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def ctrl_c_works():
+    """A background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

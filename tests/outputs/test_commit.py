@@ -219,7 +219,7 @@ def test_a_private_output_is_staged_in_private(tmp_path):
         assert os.stat(stage(transaction, str(tmp_path / "out.parquet"), NEW).staging).st_mode & 0o077 == 0
 
 
-def test_ctrl_c_during_the_commit_waits_for_it(tmp_path, monkeypatch):
+def test_ctrl_c_during_the_commit_waits_for_it(tmp_path, monkeypatch, ctrl_c_works):
     def interrupted(original, *arguments):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)

@@ -110,10 +110,8 @@ def test_a_running_query_reports_progress_and_can_be_interrupted(each_spark):
     assert time.monotonic() - started < 60
 
 
-def test_ctrl_c_stops_a_run_at_once_and_leaves_no_output(tmp_path, request):
+def test_ctrl_c_stops_a_run_at_once_and_leaves_no_output(tmp_path, ctrl_c_works):
     driver = os.getpid()
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     def stall(row):
         os.kill(driver, signal.SIGINT)
