@@ -113,7 +113,8 @@ def test_a_group_check_fails_the_whole_group(engine, trap):
 def test_a_sum_that_overflows_traps_its_group(engine, trap):
     rows = tr.table({"key": ["a", "a", "b"], "n": [2**63 - 1, 1, 3]}).trap(trap)
     assert bag(rows.group_by("key").agg(total=col("n").sum()), engine) == {("b", 3): 1}
-    assert [record["row"] for record in trapped(trap)] == [{"key": "a"}]
+    [record] = trapped(trap)
+    assert (record["row"], record["reason"]) == ({"key": "a"}, "9223372036854775808 does not fit in int64")
 
 
 def test_a_trap_is_valid_json_for_every_type(engine, trap):

@@ -245,6 +245,8 @@ def _countable(kind: Type) -> bool:
 
 
 def _reason(call: Call) -> list[str | int]:
+    if isinstance(call.arguments[0].type, t.Decimal) and call.type in t.INTEGERS:  # a sum too, which shows no cast
+        return [0, f" does not fit in {call.type}"]
     return ["cannot cast ", 0, f" to {call.type}"]
 
 
