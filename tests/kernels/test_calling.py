@@ -53,6 +53,14 @@ def test_a_failing_kernel_raises_and_so_does_an_argument_of_another_kind():
         top_bits([1], 1)
 
 
+def test_a_kernel_that_cannot_be_kept_runs_and_says_what_to_set(tmp_path):
+    (tmp_path / "chosen").touch()
+    count = "import numpy; from tailrace.kernels.edges import totals; print(totals(2, numpy.int32([1, 1]), None))"
+    done = subprocess.run([sys.executable, "-c", count], capture_output=True, text=True)
+    assert done.stdout == "[0 2]\n"
+    assert "set NUMBA_CACHE_DIR" in done.stderr
+
+
 def test_code_is_kept_until_it_is_damaged_or_its_source_changes_even_if_its_folder_cannot_be_written(tmp_path):
     copy = shutil.copytree(
         Path(kernels.__file__).parent, tmp_path / "tailrace/kernels", ignore=lambda *_: ["__pycache__"]

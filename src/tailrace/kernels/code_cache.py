@@ -1,6 +1,7 @@
 """Keeps kernels' machine code between runs: beside their source, or else in the user's cache folder."""
 
 import os
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,8 +26,15 @@ def cached(name: str, conditions: str, make: Callable[[], bytes]) -> bytes:
     for path in paths:
         with suppress(OSError):
             _save(path, _checked(code))
-            break
+            return code
+    _warn_unkept()
     return code
+
+
+@cache
+def _warn_unkept() -> None:
+    advice = "set NUMBA_CACHE_DIR to a folder that can be written"
+    print(f"tailrace: compiled kernels cannot be kept, so each run compiles them; {advice}", file=sys.stderr)
 
 
 def _folders() -> list[Path]:
