@@ -41,6 +41,18 @@ BY_HAND = {
     "share": f"SELECT id, amount / max(amount) OVER (PARTITION BY city) AS share FROM {ORDERS}",
 }
 
+# The queries above may shuffle rows, and count on `id` to leave no ties. These promise what the flows do.
+IN_ORDER = ("filter", "union", "explode", "split", "unpivot")
+EXACT = {case: BY_HAND[case] for case in IN_ORDER} | {
+    "top-small": BY_HAND["top-small"].replace("amount, id", "amount, id, city, day"),
+    "distinct-on": f"SELECT unnest(min({{id: id, customer: customer, city: city, day: day, amount: amount}})) "
+    f"FROM {ORDERS} GROUP BY customer",
+    "limit": BY_HAND["limit"].replace("DESC, id", "DESC, id, customer, city, day"),
+    "row-index": BY_HAND["row-index"].replace("amount, id", "amount, id, customer, city, day"),
+    "first": f"SELECT customer, min({{id: id, city: city}}).city AS city FROM {ORDERS} GROUP BY 1",
+    "lag": BY_HAND["lag"].replace("BY id", "BY id, amount"),
+}
+
 ON_SPARK = {
     "filter": "SELECT id, city, amount * 2 AS double FROM orders WHERE amount > 50",
     "group": "SELECT customer, count(*) AS n, max(amount) AS most FROM orders GROUP BY 1",

@@ -6,17 +6,18 @@ Usage: python benchmarks/relational.py [CASE ...] [--rows 10000000] [--runs 3] [
 import os
 import sys
 
-from queries import BY_HAND, ON_SPARK, flows
+from queries import BY_HAND, EXACT, IN_ORDER, ON_SPARK, flows
 from timing import WORK, compare, python, report
 
 
 def run(tool, case):
     """One measured process."""
-    if tool == "duckdb":
+    if tool in ("duckdb", "exact"):
         import duckdb
 
-        connection = duckdb.connect(config={"preserve_insertion_order": False})
-        connection.execute(f"SET enable_progress_bar = false; COPY ({BY_HAND[case]}) TO 'duckdb.parquet'")
+        query = (EXACT if tool == "exact" else BY_HAND)[case]
+        connection = duckdb.connect(config={"preserve_insertion_order": tool == "exact" and case in IN_ORDER})
+        connection.execute(f"SET enable_progress_bar = false; COPY ({query}) TO '{tool}.parquet'")
     elif tool == "pyspark":
         from peers import spark
 
@@ -47,7 +48,7 @@ def make_input(duckdb, rows):
 
 
 def race(case, rows, runs, on_spark=False):
-    """Our timing, and then the peer's."""
+    """Our timing, and then the peers'."""
     import duckdb
 
     folder = WORK / f"relational-{rows}"
@@ -55,7 +56,7 @@ def race(case, rows, runs, on_spark=False):
     os.chdir(folder)
     if not os.path.exists("orders.csv"):
         make_input(duckdb, rows)
-    tools = ("tailrace-spark", "pyspark") if on_spark else ("tailrace", "duckdb")
+    tools = ("tailrace-spark", "pyspark") if on_spark else ("tailrace", "duckdb", *["exact"] * (case in EXACT))
     outputs = {tool: tool if on_spark else f"{tool}.parquet" for tool in tools}
     timings = compare({tool: python(__file__, "--run", tool, case) for tool in tools}, runs, outputs)
     paths = (f"{output}/*.parquet" if on_spark else output for output in outputs.values())
