@@ -57,11 +57,13 @@ def test_same_rows_as_the_plain_plan(seed, bounded, tmp_path):
     for pipe in (
         rows.group_by(*keys).top(wanted, by=order, rank="place"),
         rows.assign(place=place).filter(col("place") == wanted),
+        rows.sort(col("key").desc(), *order).distinct(*keys),
+        rows.distinct(*keys),
     ):
         with mock.patch.object(LocalSession, "shortcuts", ()):
             plain = bag(pipe.drop("part", "x"), "local")
         assert bag(pipe.drop("part", "x"), "local") == plain
-    assert len(bounded) == 2
+    assert len(bounded) == 4
 
 
 def test_rows_are_kept_for_a_step_that_needs_them_and_in_small_groups(bounded, tmp_path):
@@ -73,6 +75,16 @@ def test_rows_are_kept_for_a_step_that_needs_them_and_in_small_groups(bounded, t
     assert sum(row["size"] for row in counted.rows()) == 700
     assert len(rows.group_by("n", "day").top(700, by="price").rows()) == 700
     assert not bounded
+
+
+def test_large_groups_are_found_although_the_first_rows_are_all_of_different_ones(bounded, monkeypatch, tmp_path):
+    monkeypatch.setattr(top_rows, "_SAMPLE_ROWS", 100)
+    sink = tr.table({"key": list(range(2000)) * 10, "n": list(range(20000, 0, -1))}).write(tmp_path / "rows.parquet")
+    tr.Flow("store", sink).run()
+    assert bag(sink.read().distinct("key"), "local") == {(key, 2000 - key): 1 for key in range(2000)}
+    latest = sink.read().sort(col("n").desc()).distinct("key").rows()
+    assert latest == [{"key": key, "n": 20000 - key} for key in range(2000)]
+    assert len(bounded) == 2
 
 
 def test_each_line_is_counted_and_trapped_once(bounded, tmp_path):

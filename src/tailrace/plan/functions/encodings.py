@@ -93,8 +93,8 @@ ROWS = [
 # For the local engine's own plans: Spark's hash would give other numbers.
 BUCKET = Function(
     "bucket",
-    takes(ANY, gives=t.INT64),
+    takes(repeated=(ANY,), gives=t.INT64),
     "",
     "A number below the option, which is the same for equal values.",
-    lambda site: f"CAST(hash({site[0]}) % {site.options[0]} AS BIGINT)",
+    lambda site: f"CAST(hash({', '.join(site.arguments)}) % {site.options[0]} AS BIGINT)",
 )

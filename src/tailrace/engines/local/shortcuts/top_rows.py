@@ -6,14 +6,15 @@ since enough different values are at least as good.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import cast
 
 from tailrace.engines.scanning import source_of
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
-from tailrace.plan.expressions import AggregateCall, Call, Column, Literal, column
+from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, Literal, column
 from tailrace.plan.functions import call, can_fail, literal
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.functions.windows import shape_of
@@ -25,6 +26,7 @@ FEWEST_BYTES = 8 << 20
 ROWS_A_BUCKET = 8  # in smaller groups, too few rows are dropped to repay the second pass
 
 _SAMPLE_ROWS = 1 << 18
+_GROUPS_A_SAMPLED_ONE = 256
 _RANKS = ("row_number", "rank", "dense_rank")
 _BUCKET, _BEST, _FILLED = (f"{n.HIDDEN}{name}" for name in ("bucket", "best", "filled"))
 
@@ -52,17 +54,26 @@ def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Top | None:
     if not (isinstance(node, n.Window) and is_private(node) and list(node.calls) == [place]):
         return None
     ranking, shape = node.calls[place], shape_of(node.calls[place])
-    leading = ranking.arguments[: shape.partition + 1]
-    fields = [each for each in leading if isinstance(each, Column) and not t.holds(each.type, t.List, t.Record, t.NULL)]
-    if ranking.function not in _RANKS or wanted < 1 or not 0 < shape.partition < len(fields):
+    if ranking.function not in _RANKS or wanted < 1:
+        return None
+    names = [_flat_name(each) for each in ranking.arguments]
+    keys, order = names[: shape.partition], zip(names[shape.partition :], shape.descending, strict=True)
+    value, descending = next(((name, descending) for name, descending in order if name not in keys), (None, False))
+    if not keys or None in keys or value is None:
         return None
     steps, below = list[n.Node](), node.input
+    if isinstance(below, n.Sort) and is_private(below):
+        below = below.input
     while is_private(below) and _cannot_fail(below):
         steps, below = [below, *steps], below.input
     if not (isinstance(below, n.Scan) and is_private(below)):
         return None
-    keys = tuple({each.name: None for each in fields[:-1]})
-    return _Top(below, tuple(steps), node, keys, fields[-1], shape.descending[0], wanted)
+    distinct_keys = tuple({name: None for name in keys if name is not None})
+    return _Top(below, tuple(steps), node, distinct_keys, column(value, node.input.fields[value]), descending, wanted)
+
+
+def _flat_name(key: Expression) -> str | None:
+    return key.name if isinstance(key, Column) and not t.holds(key.type, t.List, t.Record, t.NULL) else None
 
 
 def _cannot_fail(node: n.Node) -> bool:
@@ -74,22 +85,25 @@ def _cannot_fail(node: n.Node) -> bool:
 @dataclass(frozen=True)
 class _Top:
     scan: n.Scan
-    steps: tuple[n.Node, ...]  # between the scan and the window
+    steps: tuple[n.Node, ...]  # between the scan and the window, or the sort before it
     window: n.Window
     keys: tuple[str, ...]
-    value: Column  # the first field of the order
+    value: Column  # the first field of the order that is not a key
     descending: bool
     wanted: int
 
     def build(self, scan: n.Node) -> n.Node:
         candidates = n.Routine(self.window.step, (scan,), self.run, self.window.input.fields, "find the candidates")
-        return n.with_inputs(self.window, [candidates])
+        sorts = [each for each in self.window.inputs if isinstance(each, n.Sort)]
+        return n.stacked(candidates, [*sorts, self.window])
 
     def run(self, runner: Runner, scan: n.Node) -> n.Node:
         step, rows = self.window.step, n.stacked(scan, self.steps)
-        if (runner.size_of(scan) or 0) < FEWEST_BYTES or not self._has_large_groups(runner, rows):
+        rereads = type(source_of(self.scan).scheme) is Parquet  # which alone is cheaper to read again than to hold
+        samples = self._samples(rows, rereads) if (runner.size_of(scan) or 0) >= FEWEST_BYTES else ()
+        if not any(self._has_large_groups(runner, sample) for sample in samples):
             return rows
-        if type(source_of(self.scan).scheme) is not Parquet:  # which alone is cheaper to read again than to hold
+        if not rereads:
             rows = n.stacked(runner.keep(scan), self.steps)
         bounds = runner.keep(self._bounds(rows))
         joined = n.Join(step, (rows, bounds), "left", tuple(zip(self.keys, bounds.fields, strict=False)), True)
@@ -97,12 +111,20 @@ class _Top:
         candidates = n.Filter(step, (joined,), call("not", call("coalesce", is_worse, literal(False))))
         return n.selection(step, candidates, rows.fields)
 
-    def _has_large_groups(self, runner: Runner, rows: n.Node) -> bool:
+    def _samples(self, rows: n.Node, rereads: bool) -> Iterator[n.Node]:
+        """The keys of the first rows, and then of a few whole groups, whose rows may be scattered."""
         step = self.window.step
-        sample = runner.keep(n.Limit(step, (n.selection(step, rows, self.keys),), _SAMPLE_ROWS, any_rows=True))
-        groups = runner.keep(n.Aggregate(step, (sample,), self.keys, {}))
+        keys = n.selection(step, rows, self.keys)
+        yield n.Limit(step, (keys,), _SAMPLE_ROWS, any_rows=True)
+        if rereads:
+            bucket = call("bucket", *starmap(column, keys.fields.items()), options=(_GROUPS_A_SAMPLED_ONE,))
+            yield n.Filter(step, (keys,), call("eq", bucket, literal(0)))
+
+    def _has_large_groups(self, runner: Runner, keys: n.Node) -> bool:
+        sample = runner.keep(keys)
+        groups = runner.keep(n.Aggregate(self.window.step, (sample,), self.keys, {}))
         runner.release(sample, groups)
-        return groups.rows * self.wanted * ROWS_A_BUCKET <= sample.rows
+        return 0 < groups.rows * self.wanted * ROWS_A_BUCKET <= sample.rows
 
     def _bounds(self, rows: n.Node) -> n.Node:
         """The keys and the bound of each group that has a value in every bucket."""
