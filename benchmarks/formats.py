@@ -2,7 +2,7 @@
 
     python benchmarks/formats.py [--rows N] [--runs N] [CASE ...]
 
-Reading sums over every column. Writing copies a Parquet file. A case such as `tsv.gz` or `write` picks some.
+Reading takes each field's maximum. Writing copies a Parquet file. A case such as `tsv.gz` or `write` picks some.
 bzip2 is so slow that it gets a tenth of the rows.
 """
 
