@@ -157,6 +157,18 @@ def test_an_input_too_large_to_hold_is_left_to_duckdb(taken, monkeypatch):
     assert taken == []
 
 
+@pytest.mark.parametrize("kind", ["int32", "int64"])
+def test_integer_keys_that_lie_close_together(kind, taken, monkeypatch):
+    rng, end = random.Random(0), 2 ** (int(kind[3:]) - 1)
+    for least in (-end, -3, end - 9):
+        for choices in (range(least, least + 9, 2), [None, least, least + 8], [None]):
+            table = pa.table({"k": pa.array(rng.choices(choices, k=60), kind), "n": range(60)})
+            rows = tr.table(pa.Table.from_batches(table.to_batches(7)))
+            pipe = rows.group_by("k").agg(all=col("n").collect()).sort(rng.choice(["k", col("k").desc()]))
+            assert pipe.rows() == plain_rows(pipe, monkeypatch)
+    assert len(taken) == 9
+
+
 def test_keys_too_many_to_pack_in_one_integer(taken, monkeypatch):
     rng = random.Random(0)
     rows = [{f"k{place}": rng.randrange(400) for place in range(9)} for _ in range(400)] * 2

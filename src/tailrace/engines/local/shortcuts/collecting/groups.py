@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.engines.local.shortcuts.collecting.lists import Lists
-from tailrace.kernels.arrays import as_arrow, as_numpy
+from tailrace.kernels.arrays import as_arrow, as_numpy, validity
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan import nodes as n
 from tailrace.plan.arrow import arrow_schema, detached
@@ -18,6 +18,7 @@ from tailrace.plan.expressions import SortKey
 from tailrace.schemes.binary.arrays import Array
 
 _BATCH_BYTES = 6 << 20  # enough to hide Python's share of each
+_MOST_CODES = 2**31 - 2
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,10 @@ class Groups:
 
 def _ranked(column: pa.ChunkedArray) -> tuple[_Codes, pa.Array]:
     """A code for each row, and the value of each code."""
+    if pa.types.is_integer(column.type) and column.null_count < len(column):
+        least, most = pc.min_max(column).as_py().values()
+        if most - least < min(len(column), _MOST_CODES):
+            return _ranked_by_distance(column, least, most - least + 1)
     chunks = pc.dictionary_encode(column, null_encoding="encode").chunks
     values = chunks[0].dictionary
     order = pc.array_sort_indices(values, null_placement="at_start")
@@ -96,6 +101,16 @@ def _ranked(column: pa.ChunkedArray) -> tuple[_Codes, pa.Array]:
     ranks[as_numpy(order, np.int64)] = np.arange(len(values))
     codes = np.concatenate([ranks.take(as_numpy(chunk.indices, np.int32)) for chunk in chunks])
     return _Codes(codes, len(values)), values.take(order)
+
+
+def _ranked_by_distance(column: pa.ChunkedArray, least: int, span: int) -> tuple[_Codes, pa.Array]:
+    """Integers that lie close together, as most ids do, need no hash table. Code 0 is null."""
+    codes = [
+        ((as_numpy(chunk).astype(np.int64, copy=False) - least + 1) * validity(chunk)).astype(np.int32)
+        for chunk in column.chunks
+    ]
+    values = pa.concat_arrays([pa.nulls(1, column.type), as_arrow(np.arange(span) + least).cast(column.type)])
+    return _Codes(np.concatenate(codes), span + 1), values
 
 
 def _sorted(columns: Sequence[_Codes]) -> tuple[Array, Array]:
