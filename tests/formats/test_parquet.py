@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, datetime, time
 from decimal import Decimal
 
@@ -7,6 +8,7 @@ import pytest
 
 import tailrace as tr
 from tailrace.plan.declared import as_fields
+from tailrace.schemes.parquet import joining, writing
 from tests.formats.helpers import clean, fields, save, scan, written
 
 
@@ -90,3 +92,48 @@ def test_only_values_that_repeat_get_a_dictionary(tmp_path):
     columns = pq.read_metadata(tmp_path / "out.parquet").row_group(0).to_dict()["columns"]
     with_dictionary = [column["path_in_schema"] for column in columns if column["has_dictionary_page"]]
     assert with_dictionary == ["kind", "pairs.list.element.kind", "tags.key_value.value"]
+
+
+def random_table(rng, rows):
+    makers = {
+        pa.bool_(): lambda: rng.random() < 0.5,
+        pa.int64(): lambda: rng.randrange(-(2**63), 2**63),
+        pa.float64(): lambda: rng.choice([0.5, float("nan"), -1e300]),
+        pa.string(): lambda: "魚" * rng.choice([0, 1, 50, 2000]),
+        pa.binary(): lambda: rng.randbytes(9) + b"PAR1",
+        pa.decimal128(30, 2): lambda: Decimal(rng.randrange(10**9)) / 100,
+        pa.timestamp("us", "UTC"): lambda: datetime(rng.randint(1, 9999), 1, 1, tzinfo=UTC),
+        pa.list_(pa.struct({"a": pa.int32()})): lambda: [{"a": rng.randrange(9)}, None][: rng.randrange(3)],
+        pa.map_(pa.string(), pa.float32()): lambda: [("key", 1.5)],
+    }
+    kinds = rng.choices(list(makers), k=rng.choice([1, 14, 15, 130]))  # Thrift spells longer lists another way
+    columns = [pa.array([rng.choice([None, makers[kind]()]) for _ in range(rows)], kind) for kind in kinds]
+    return pa.table(columns, [f"é {place}" for place in range(len(kinds))])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_joined_files_are_the_bytes_that_one_writer_gives(seed):
+    rng = random.Random(seed)
+    table = random_table(rng, 60)
+    options = {"compression": rng.choice(["none", "zstd"]), "use_dictionary": seed % 3 > 0, "write_page_checksum": True}
+
+    def file_of(groups):
+        with pq.ParquetWriter(file := pa.BufferOutputStream(), table.schema, **options) as writer:
+            for group in groups:
+                writer.write_batch(group)
+        return file.getvalue()
+
+    groups = table.to_batches(3)
+    cuts = sorted(rng.choices(range(len(groups)), k=5))
+    files = [file_of(groups[start:end]) for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    joining.join_files(joined := pa.BufferOutputStream(), map(pa.BufferReader, files))
+    assert joined.getvalue() == file_of(groups)
+
+
+def test_row_groups_that_threads_encode_keep_their_order(tmp_path, monkeypatch, engine):
+    monkeypatch.setattr(writing, "_GROUP_ROWS", 10)
+    rows = [{"n": n, "items": [str(n)] * (n % 3)} for n in range(500)]
+    table = pa.Table.from_batches(pa.Table.from_pylist(rows).to_batches(10))
+    path = save(tmp_path / "out.parquet", written(tr.Parquet(), tr.table(table).fields, table)[0])
+    assert pq.read_metadata(path).num_row_groups == 50
+    assert tr.read(path).rows(engine) == rows

@@ -160,15 +160,17 @@ def test_a_single_file_that_executors_encode_is_joined_in_order(on_executors, nu
     joins, join = [], Output.join
     monkeypatch.setattr(Output, "join", lambda output, pieces: joins.append(len(pieces)) or join(output, pieces))
     rows = tr.read(numbers, NUMBERS, trap=tmp_path / "bad.jsonl").select("n").sort(col("n").desc())
-    sinks = [rows.write(tmp_path / name) for name in ("out.csv", "out.avro")]
-    sinks.append(rows.filter(col("n") < 0).write(tmp_path / "none.csv"))
+    sinks = [rows.write(tmp_path / name) for name in ("out.csv", "out.avro", "out.parquet")]
+    sinks += [rows.filter(col("n") < 0).write(tmp_path / name) for name in ("none.csv", "none.parquet")]
     result = tr.Flow("joined", *sinks, settings={"spark.sql.adaptive.coalescePartitions.enabled": "false"}).run()
     assert (tmp_path / "out.csv").read_text().split() == ["n", *map(str, GOOD[::-1])]
     with open(tmp_path / "out.avro", "rb") as file:
         assert [row["n"] for row in fastavro.reader(file)] == GOOD[::-1]
+    assert pq.read_table(tmp_path / "out.parquet").to_pydict() == {"n": GOOD[::-1]}
     assert (tmp_path / "none.csv").read_text() == "n\n"
-    assert list(result.written.values()) == [len(GOOD), len(GOOD), 0]
-    assert min(joins[:2]) > 1
+    assert pq.read_table(tmp_path / "none.parquet").to_pydict() == {"n": []}
+    assert list(result.written.values()) == [*[len(GOOD)] * 3, 0, 0]
+    assert min(joins[:3]) > 1
 
 
 def test_small_inputs_with_a_large_result_go_to_the_executors(tmp_path):

@@ -9,13 +9,13 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `map`, with a few results being made ahead. The caller's thread takes the items."""
+def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int | None = None) -> Iterator[R]:
+    """Like `map`, with results being made `ahead`: by default, two a thread. The caller's thread takes the items."""
     waiting: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads, "tailrace-work") as pool:
         for item in items:
             waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > (ahead or 2 * threads):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -30,7 +29,6 @@ from tailrace.storage.staging import Staging
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_COPIED_BYTES = 8 << 20
 _MOST_OPEN_FILES = 4
 
 
@@ -85,15 +83,20 @@ class Output:
     def join(self, pieces: Sequence[Part]) -> Part:
         """Stage one file that has the rows of the parts of `in_pieces`."""
         system, _ = locate(self.location)
+
+        def opened(parts: Iterable[Part]) -> Generator[pa.NativeFile, None, None]:
+            for part in parts:
+                with system.open_input_file(f"{self.staging}/{part.file}") as file:
+                    yield file
+                system.delete_file(f"{self.staging}/{part.file}")
+
         with _writing(self.target.path):
             empty, name = self._write_file(0, "", _Tally(())), os.urandom(8).hex()
-            heading = system.get_file_info(f"{self.staging}/{empty.file}").size
-            with system.open_output_stream(f"{self.staging}/{name}", compression=None) as whole:
-                for piece in [empty, *sorted(pieces, key=lambda piece: piece.index)]:
-                    with system.open_input_stream(f"{self.staging}/{piece.file}", compression=None) as stream:
-                        stream.read(0 if piece is empty else heading)
-                        shutil.copyfileobj(stream, whole, _COPIED_BYTES)
-                    system.delete_file(f"{self.staging}/{piece.file}")
+            with (
+                system.open_output_stream(f"{self.staging}/{name}", compression=None) as whole,
+                closing(opened([empty, *sorted(pieces, key=lambda piece: piece.index)])) as files,
+            ):
+                self.target.scheme.write_joined(whole, files)
         return Part(0, name, "", sum(piece.rows for piece in pieces))
 
     def keep(self, parts: Iterable[Part]) -> None:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 READ_AROUND = "Declare the other fields to read around it"
 
+_COPIED_BYTES = 8 << 20
+
 
 @dataclass(frozen=True)
 class Split:
@@ -101,8 +103,14 @@ class Scheme(ABC):
         raise PlanError(f"{type(self).__name__} cannot be written")
 
     def for_joining(self) -> Scheme | None:
-        """A scheme whose files can be put end to end, once all but the first lose what a file without rows holds."""
+        """A scheme whose files `write_joined` can make into one, if there is such a scheme."""
         return None
+
+    def write_joined(self, stream: pa.NativeFile, files: Iterator[pa.NativeFile]) -> None:
+        """Write one file with the rows of several. The first has none, and by default is the heading of each."""
+        heading = stream.write(next(files).read())
+        for file in files:
+            copy_range(file, heading, file.size(), stream)
 
     def dropping(self, names: Collection[str]) -> Self:
         """A copy without some fields."""
@@ -129,6 +137,12 @@ class Scheme(ABC):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def copy_range(file: pa.NativeFile, start: int, end: int, stream: pa.NativeFile) -> None:
+    file.seek(start)
+    for at in range(start, end, _COPIED_BYTES):
+        stream.write(file.read_buffer(min(_COPIED_BYTES, end - at)))
 
 
 def make_batch(columns: Sequence[pa.Array], names: Sequence[str], rows: int) -> pa.RecordBatch:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from tailrace.errors import PlanError, SourceError, listing, suggestion
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.types import Fields
-from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, byte_ranges, gathered, make_batch
+from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, byte_ranges, make_batch
 from tailrace.storage.files import File, reading
 
 if TYPE_CHECKING:
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     import pyarrow.parquet as pq
 
 _CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli", "none")
-_GROUP_ROWS, _GROUP_BYTES = 1 << 19, 64 << 20
 _BATCH_ROWS, _BATCH_BYTES = 1 << 17, 16 << 20
 
 
@@ -71,23 +70,18 @@ class Parquet(Scheme):
                     yield make_batch(arrays, columns, batch.num_rows)
 
     def write(self, stream: pa.NativeFile, fields: Fields, batches: Iterable[pa.RecordBatch]) -> None:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
         from tailrace.plan.arrow import arrow_schema
-        from tailrace.schemes.parquet.dictionaries import repetitive_columns
+        from tailrace.schemes.parquet.writing import write_file
 
-        schema = arrow_schema(self.fields or fields)
-        runs = gathered(batches, _GROUP_ROWS, _GROUP_BYTES)
-        groups = (pa.Table.from_batches(run).select(schema.names) for run in runs)
-        group = next(groups, None)
-        options = {"compression": self.compression, "store_schema": False, "write_page_checksum": True}
-        with pq.ParquetWriter(
-            stream, schema, use_dictionary=repetitive_columns(group) if group else True, **options
-        ) as writer:
-            while group is not None:
-                writer.write_table(group)
-                group = next(groups, None)
+        write_file(stream, arrow_schema(self.fields or fields), self.compression, batches)
+
+    def for_joining(self) -> Scheme | None:
+        return self if type(self).write is Parquet.write else None
+
+    def write_joined(self, stream: pa.NativeFile, files: Iterator[pa.NativeFile]) -> None:
+        from tailrace.schemes.parquet.joining import join_files
+
+        join_files(stream, files)
 
     def _check_fields(self, stored: pa.Schema, wanted: pa.Schema, file: File) -> None:
         from tailrace.plan.arrow import type_of
