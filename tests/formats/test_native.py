@@ -82,6 +82,11 @@ def test_small_texts_are_read_as_the_scheme_reads_them(tmp_path, monkeypatch):
         assert results[0] == results[1], seed
 
 
+def through_duckdb(pipe):
+    """A plain copy is always written by its scheme."""
+    return pipe.filter(tr.lit(True))
+
+
 def test_delimited_files_are_written_as_the_scheme_writes_them(tmp_path, monkeypatch):
     texts = ["a", "é", '"', ",", "\t", ";", "|", "\n", "\r", "#", " ", "\ufeff", "\\", "\0"]
     others = {int: [-1, 2**63 - 1], "int32": [7], bool: [True, False], date: [date(1, 1, 1), date(2024, 2, 29)]}
@@ -95,7 +100,7 @@ def test_delimited_files_are_written_as_the_scheme_writes_them(tmp_path, monkeyp
             "header": chance.random() < 0.5,
             "quote": chance.choice(["auto", '"']),
         }
-        pipe = tr.table(list(map(tuple, rows)), fields)
+        pipe = through_duckdb(tr.table(list(map(tuple, rows)), fields))
         flow = tr.Flow("write", pipe.write(path := tmp_path / "out.csv", tr.Delimited(**options)))
         with monkeypatch.context() as patch:
             patch.setattr(tr.Delimited, "write", None)
@@ -113,7 +118,8 @@ def test_any_field_name_is_written_as_it_is(tmp_path, monkeypatch, file):
     for seed in range(60):
         chance, path = random.Random(seed), tmp_path / file
         names = list({"".join(chance.choices(pieces, k=chance.randint(1, 3))): None for _ in range(3)})
-        flow = tr.Flow("write", tr.table({name: [number] for number, name in enumerate(names)}).write(path))
+        pipe = through_duckdb(tr.table({name: [number] for number, name in enumerate(names)}))
+        flow = tr.Flow("write", pipe.write(path))
         results = []
         for writer in (native_writing.native_write, lambda *_: None):
             monkeypatch.setattr(session, "native_write", writer)

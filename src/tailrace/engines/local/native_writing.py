@@ -1,4 +1,4 @@
-"""Outputs that DuckDB's own writers make, which use every core and need no Arrow."""
+"""Outputs that DuckDB's own writers make, which spares its results the way through Arrow."""
 
 from __future__ import annotations
 

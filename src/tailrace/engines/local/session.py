@@ -137,7 +137,8 @@ class LocalSession(Session):
 
     def write(self, query: Query, output: Output) -> int:
         wanted = output.target.parts or 1
-        if wanted == 1 and (copy := native_write(replace(query, sql=self._sql(query)), output)):
+        in_duckdb = not self._is_copy_of_stream(query)
+        if wanted == 1 and in_duckdb and (copy := native_write(replace(query, sql=self._sql(query)), output)):
             parts = [output.write_by_path(partial(self._copy, query, copy))]
         elif wanted == 1:
             parts = output.write_part(0, self.batches(query))
