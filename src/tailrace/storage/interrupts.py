@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,14 +20,22 @@ def uninterrupted() -> Iterator[None]:
 
 
 def interrupt(thread: threading.Thread) -> bool:
-    """Raise KeyboardInterrupt in a thread when it next runs Python. False if it is in `uninterrupted` just now."""
+    """Raise KeyboardInterrupt in a thread when it next runs Python. False if that is not safe just now."""
     import ctypes
 
     with _guard:
-        if thread.ident is None or thread.ident in _shielded:
+        if thread.ident is None or thread.ident in _shielded or _is_starting_a_thread(thread.ident):
             return False
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt))
         return True
+
+
+def _is_starting_a_thread(ident: int) -> bool:
+    """In Python 3.11 a new thread has its starter's id at first. It would take the exception, and both would hang."""
+    frame = sys._current_frames().get(ident)
+    while frame and frame.f_code is not threading.Thread.start.__code__:
+        frame = frame.f_back
+    return frame is not None
 
 
 @contextmanager
