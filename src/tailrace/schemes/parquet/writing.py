@@ -11,7 +11,7 @@ from tailrace.schemes.parquet.dictionaries import repetitive_columns
 from tailrace.schemes.parquet.joining import join_files
 from tailrace.schemes.scheme import gathered
 
-_GROUP_ROWS, _GROUP_BYTES = 1 << 19, 64 << 20
+_GROUP_ROWS, _GROUP_BYTES = 1 << 19, 32 << 20
 _MOST_THREADS = 4  # each holds a row group
 
 
