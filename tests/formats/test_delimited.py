@@ -1,6 +1,7 @@
 import pickle
 from datetime import date, datetime
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -8,6 +9,7 @@ import tailrace as tr
 from tailrace.plan.declared import as_fields
 from tailrace.schemes.delimited import quoting, sniffing
 from tailrace.schemes.text import blocks, samples
+from tailrace.storage import database
 from tests.formats.helpers import clean, fields, save, scan, written
 
 DECLARED = {"id": int, "name": str, "price": float, "day": date}
@@ -377,3 +379,11 @@ def test_what_cannot_be_written_is_refused():
         tr.Delimited({"a": int}).for_writing(as_fields(["a"]))
     with pytest.raises(tr.OutputError, match="'€' cannot be written in iso8859-1"):
         written(tr.Delimited(encoding="latin-1"), as_fields(["a"]), pa.table({"a": ["€"]}))
+
+
+def test_a_sniffer_without_memory_gives_no_verdict(tmp_path, monkeypatch):
+    path = save(tmp_path / "a.csv", b"a;b\n1;2\n")
+    monkeypatch.setattr(database, "_idle", [duckdb.connect(config={"memory_limit": "1KB"})])
+    with pytest.raises(tr.SourceError, match=r"Out of Memory.*Give sep="):
+        tr.read(path)
+    assert list(tr.read(path, tr.Delimited(sep=";", header=True)).fields) == ["a", "b"]

@@ -1,4 +1,5 @@
 import random
+from base64 import b64encode
 from datetime import UTC, datetime, time
 from decimal import Decimal
 
@@ -75,6 +76,15 @@ def test_damage_is_found_and_the_file_named(tmp_path):
     for damaged in (b"", whole[:-1], whole[:500] + bytes([whole[500] ^ 1]) + whole[501:]):
         with pytest.raises(tr.SourceError, match=r"cannot read .*b\.parquet"):
             scan(save(tmp_path / "b.parquet", damaged))
+
+
+def test_a_type_that_pyarrow_lacks_is_not_called_damage(tmp_path):
+    stored = pa.schema({"n": pa.int64()}).serialize().to_pybytes()
+    before, _, after = stored.rpartition((64).to_bytes(4, "little"))
+    with pq.ParquetWriter(tmp_path / "a.parquet", pa.schema({"n": pa.binary(16)}), store_schema=False) as writer:
+        writer.add_key_value_metadata({"ARROW:schema": b64encode(before + (128).to_bytes(4, "little") + after)})
+    with pytest.raises(tr.SourceError, match=r"a\.parquet, which uses what PyArrow lacks: .*64 bits"):
+        scan(tmp_path / "a.parquet", tr.Parquet({"n": bytes}))
 
 
 def test_only_values_that_repeat_get_a_dictionary(tmp_path):

@@ -165,7 +165,8 @@ def reading(name: str) -> Iterator[None]:
     except MemoryError:
         raise
     except _signs_of_damage() as error:
-        raise SourceError(f"cannot read {name}, which may be damaged or cut off: {error}") from error
+        doubt = "uses what PyArrow lacks" if isinstance(error, NotImplementedError) else "may be damaged or cut off"
+        raise SourceError(f"cannot read {name}, which {doubt}: {error}") from error
 
 
 def _signs_of_damage() -> tuple[type[Exception], ...]:

@@ -145,6 +145,9 @@ def _call_sniffer(scheme: Delimited, sample: Block, sep: str | None) -> _Sniffed
             copy.write("\n".join(lines))
         try:
             found, header = connection.execute(query, [path, *options.values()]).fetchall()[0]
+        except duckdb.OperationalError as error:  # such as too little memory, which says nothing of the text
+            cause = str(error).partition("\n")[0]
+            raise SourceError(f"cannot guess the separator and header ({cause}). Give sep= and header=") from error
         except duckdb.Error:  # the reader will say what is wrong with each row
             found, header = scheme.usual_sep, True
     return _Sniffed(sep or found, header)
