@@ -1,11 +1,13 @@
 """Hadoop's file systems, through a viewfs mount of a local folder. PyArrow alone cannot reach one."""
 
+import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
 from tailrace import col
 from tailrace.engines.choice import using
 from tailrace.errors import RowError, SourceError, UsageError
+from tailrace.schemes.output import Output
 from tailrace.settings import Settings
 
 pytestmark = pytest.mark.spark
@@ -38,6 +40,17 @@ def test_a_cascade_lists_reads_writes_and_skips_through_hadoop(mounted, tmp_path
     assert (tmp_path / "totals.tsv").read_text() == "kind\tn\nx y\t4\né\t2\n"
     assert (tmp_path / "parts" / "_SUCCESS").exists()
     assert [path.name for path in tmp_path.rglob("*.crc")] == []
+
+
+def test_a_parquet_file_is_joined_from_the_executors_pieces(mounted, tmp_path, monkeypatch):
+    monkeypatch.setattr("tailrace.engines.spark.scanning._LARGEST_SHARE", 4000)
+    joins, join = [], Output.join
+    monkeypatch.setattr(Output, "join", lambda output, pieces: joins.append(len(pieces)) or join(output, pieces))
+    (tmp_path / "in.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(2000)))
+    with mounted(**{"tailrace.spark.small": 0}):
+        tr.Flow("joined", tr.read("viewfs://lake/data/in.csv").write("viewfs://lake/data/out.parquet")).run()
+    assert sorted(pq.read_table(tmp_path / "out.parquet")["n"].to_pylist()) == list(range(2000))
+    assert joins[0] > 1
 
 
 def test_an_output_is_replaced_whole_or_not_at_all(mounted, tmp_path):
