@@ -3,6 +3,7 @@ from base64 import b64encode
 from datetime import UTC, datetime, time
 from decimal import Decimal
 
+import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -102,6 +103,21 @@ def test_only_values_that_repeat_get_a_dictionary(tmp_path):
     columns = pq.read_metadata(tmp_path / "out.parquet").row_group(0).to_dict()["columns"]
     with_dictionary = [column["path_in_schema"] for column in columns if column["has_dictionary_page"]]
     assert with_dictionary == ["kind", "pairs.list.element.kind", "tags.key_value.value"]
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64()])
+@pytest.mark.parametrize("group_rows", [2, 4])
+def test_other_readers_find_nan_and_other_columns_keep_their_statistics(tmp_path, monkeypatch, kind, group_rows):
+    monkeypatch.setattr(writing, "_GROUP_ROWS", group_rows)
+    odd = pa.array([1, 2, 3, float("nan")], kind)
+    whole = pa.table({"odd": odd, "in": pa.StructArray.from_arrays([odd], ["odd"]), "even": pa.array([1] * 4, kind)})
+    table = pa.Table.from_batches(whole.to_batches(2))
+    path = str(save(tmp_path / "out.parquet", written(tr.Parquet(), tr.table(table).fields, table)[0]))
+    for column in ("odd", '"in".odd'):
+        assert len(duckdb.read_parquet(path).filter(f"{column} > 5").fetchall()) == 1
+    groups = pq.read_metadata(path).to_dict()["row_groups"]
+    with_statistics = [[column["is_stats_set"] for column in group["columns"]] for group in groups]
+    assert with_statistics == [[True] * 3] * (len(groups) - 1) + [[False, False, True]]
 
 
 def random_table(rng, rows):

@@ -1,19 +1,30 @@
-"""Which columns to write with a dictionary. PyArrow would build one also for values that never repeat."""
+"""Which columns to write with a dictionary, and which with statistics, by their paths in Parquet's schema."""
 
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
-from tailrace.kernels.arrays import items_of
+from tailrace.kernels.arrays import as_numpy, items_of
 
 _SPOTS, _SPOT_VALUES = 20, 1000
 _MOST_DISTINCT = 0.95  # of the sample; with more, the dictionary would outgrow its page
 
 
 def repetitive_columns(rows: pa.Table) -> list[str]:
-    """By their paths in Parquet's schema."""
-    leaves = (leaf for name in rows.column_names for leaf in _leaves(name, rows[name]))
-    return [path for path, values in leaves if _may_repeat(values)]
+    """PyArrow would build a dictionary also for values that never repeat."""
+    return [path for path, values in _columns(rows) if _may_repeat(values)]
+
+
+def columns_without_nan(rows: pa.Table) -> list[str]:
+    """A minimum and a maximum leave NaN out, so a reader that skips row groups by them would lose its rows."""
+    columns = list(_columns(rows))
+    with_nan = {path for path, values in columns if _holds_nan(values)}  # "a.b" may be the path of two
+    return [path for path, _ in columns if path not in with_nan]
+
+
+def _columns(rows: pa.Table) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    return (leaf for name in rows.column_names for leaf in _leaves(name, rows[name]))
 
 
 def _leaves(path: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
@@ -26,6 +37,10 @@ def _leaves(path: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa.Chunke
         yield from _leaves(f"{path}.key_value" if pa.types.is_map(kind) else f"{path}.list.element", items)
     else:
         yield path, values
+
+
+def _holds_nan(values: pa.ChunkedArray) -> bool:
+    return pa.types.is_floating(values.type) and any(np.isnan(as_numpy(chunk)).any() for chunk in values.chunks)
 
 
 def _may_repeat(values: pa.ChunkedArray) -> bool:
