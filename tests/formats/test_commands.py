@@ -58,6 +58,7 @@ def test_options_declare_how_to_read(tmp_path):
         (["peek", __file__], 1, "error: read: cannot tell the format"),
         (["convert", __file__, "out.csv"], 1, "--format"),
         (["convert", "sites.csv", "out", "--partition-by", "x"], 1, 'error: write: no field "x"'),
+        (["convert", "sites.csv", "x.jsonl", "--trap", "x.jsonl"], 1, "error: write: the output x.jsonl"),
         (["peek", "site.csv"], 1, 'Did you mean "sites.csv"?'),
     ],
 )

@@ -33,7 +33,8 @@ def convert(
         rows = read(input, scheme, trap)
     with within(Step("write")):
         sink = rows.write(output, to, mode, partition_by)
-    return Flow(f"Convert {input} to {output}", sink).run()
+        flow = Flow(f"Convert {input} to {output}", sink)
+    return flow.run()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
