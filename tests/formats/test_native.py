@@ -161,6 +161,26 @@ def test_a_time_that_no_type_holds_is_refused_and_can_be_read_around(tmp_path, e
     assert tr.read(path, tr.Parquet({"n": "int32"})).rows(engine) == [{"n": 1}]
 
 
+BROKEN_TEXT = pa.array([b"a", b"\xff"]).view(pa.string())
+
+
+@pytest.mark.parametrize("other", [pa.int64(), pa.timestamp("ns")], ids=["plain", "not plain"])
+@pytest.mark.parametrize(
+    "text",
+    [BROKEN_TEXT, pa.ListArray.from_arrays([0, 0, 2], BROKEN_TEXT), pa.StructArray.from_arrays([BROKEN_TEXT], ["a"])],
+    ids=["text", "list", "record"],
+)
+def test_text_that_is_not_utf8_is_refused_and_the_old_output_kept(tmp_path, engine, text, other):
+    table = pa.table({"other": pa.array([0, 0], other), "odd": text})
+    pq.write_table(table, tmp_path / "in.parquet")
+    tr.Flow("old", tr.table({"n": [1]}).write(output := tmp_path / "out.parquet")).run()
+    with pytest.raises(tr.SourceError, match="UTF8"):
+        tr.Flow("copy", tr.read(tmp_path / "in.parquet").write(output)).run(engine)
+    assert tr.read(output).rows() == [{"n": 1}]
+    with pytest.raises(tr.PlanError, match=r'"odd" holds an invalid value: .*UTF8'):
+        tr.table(table)
+
+
 def test_the_first_and_last_moments_are_held_and_no_others(tmp_path):
     ends = pa.table({"day": [date.min, date.max, None], "at": [datetime.min, datetime.max, None]})
     pq.write_table(ends, tmp_path / "in.parquet")

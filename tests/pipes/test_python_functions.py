@@ -2,6 +2,7 @@ import datetime
 import decimal
 import uuid
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
@@ -115,6 +116,26 @@ def test_a_failing_batch_traps_only_the_rows_at_fault(numbers, engine, tmp_path)
     assert tr.Flow("batches", sink).run(engine).counters == {"rows": 5}
     assert sorted(tuples(sink.read(), "local")) == [(-12,), (-6,), (4,), (6,), (12,)]
     assert [record["row"] for record in trapped(tmp_path / "trap.jsonl")] == [{"n": 3}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "cause"),
+    [
+        (str, pa.array([b"a", b"\xff"]).view(pa.string()), "UTF8"),
+        (datetime.date, pa.array([0, 2_932_897], pa.date32()), "outside the years"),
+        ("decimal(2,0)", pa.array([99, 100], pa.decimal128(3, 0)).view(pa.decimal128(2, 0)), "precision"),
+    ],
+)
+def test_a_batch_value_that_its_type_does_not_hold_fails_its_row(numbers, engine, tmp_path, kind, values, cause):
+    def pick(batch):
+        return {"v": values.take([int(n == 3) for n in batch["n"].to_pylist()])}
+
+    sink = numbers.trap(tmp_path / "trap.jsonl").map_batches(pick, {"v": kind}).write(tmp_path / "out.parquet")
+    tr.Flow("batches", sink).run(engine)
+    assert tuples(sink.read(), "local") == [(values[0].as_py(),)] * 5
+    [record] = trapped(tmp_path / "trap.jsonl")
+    assert record["row"] == {"n": 3}
+    assert cause in record["reason"]
 
 
 def test_null_and_nan_keys_are_groups_and_nulls_sort_first(engine):

@@ -59,7 +59,7 @@ def table(data: Any, fields: FieldsLike | None = None) -> Pipe:
     import pyarrow as pa
 
     from tailrace.dsl.python.values import Misfit
-    from tailrace.plan.arrow import BEYOND_YEARS, arrow_schema, field_beyond_years, fields_of
+    from tailrace.plan.arrow import arrow_schema, fields_of, flaw_in
 
     with building("table") as step:
         try:
@@ -67,8 +67,8 @@ def table(data: Any, fields: FieldsLike | None = None) -> Pipe:
             exact = arrow.cast(arrow_schema(fields_of(arrow.schema)))
         except (Misfit, pa.ArrowException) as error:
             raise PlanError(str(error)) from None
-        if name := field_beyond_years(exact):
-            raise PlanError(f'the field "{name}" {BEYOND_YEARS}')
+        if flaw := flaw_in(exact):
+            raise PlanError(flaw)
         if not exact.num_columns:
             raise PlanError('there are no rows to take the fields from; declare them, as in fields={"id": int}')
         return Pipe(n.Table(step, (), exact.replace_schema_metadata()))

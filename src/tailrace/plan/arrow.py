@@ -91,6 +91,16 @@ def type_of(arrow: pa.DataType, name: str, depth: int = 0) -> Type:
     raise PlanError(f'the field "{name}" has the Arrow type {arrow}, which no type of Tailrace holds')
 
 
+def flaw_in(rows: pa.RecordBatch | pa.Table) -> str | None:
+    """What is wrong with Arrow data from a user, if it has a value that its field's type does not hold."""
+    for name, values in zip(rows.schema.names, rows.columns, strict=True):
+        try:
+            values.validate(full=True)
+        except pa.ArrowInvalid as error:
+            return f'the field "{name}" holds an invalid value: {error}'
+    return f'the field "{beyond}" {BEYOND_YEARS}' if (beyond := field_beyond_years(rows)) else None
+
+
 def field_beyond_years(rows: pa.RecordBatch | pa.Table) -> str | None:
     """The first field that holds a date or a timestamp outside the years 1 to 9999, which Arrow allows."""
     named = zip(rows.schema.names, rows.columns, strict=True)

@@ -15,7 +15,7 @@ from tailrace.dsl.python.task import PythonTask, reason_for
 from tailrace.dsl.python.values import Misfit, as_rows
 from tailrace.errors import RowError
 from tailrace.plan import types as t
-from tailrace.plan.arrow import arrow_schema, type_of
+from tailrace.plan.arrow import arrow_schema, flaw_in, type_of
 from tailrace.plan.runtime import Note
 from tailrace.plan.steps import Step
 
@@ -60,6 +60,8 @@ class BatchTask(PythonTask):
             if found != pa.null() and _family(type_of(found, name)) not in _accepted(kind):
                 raise Misfit(f'the field "{name}" is {kind}, and the column is {found}')
         table = table.select(list(fields)).cast(arrow_schema(fields))
+        if flaw := flaw_in(table):
+            raise Misfit(flaw)
         return pa.RecordBatch.from_arrays([column.combine_chunks() for column in table.columns], schema=table.schema)
 
 

@@ -182,8 +182,7 @@ def _converted(values: pa.Array, field: pa.Field, file: File) -> pa.Array:
     import pyarrow as pa
 
     try:
-        if pa.types.is_time(values.type):
-            values.validate(full=True)  # or 24:00 would become the text of a complaint
+        values.validate(full=True)  # PyArrow's reader lets through text that is not UTF-8, and times such as 24:00
         return values if values.type == field.type else values.cast(field.type)
     except pa.ArrowInvalid as error:
         loss = f'the field "{field.name}" of {file.name} cannot be read without loss'
