@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -88,14 +89,18 @@ def reading_of(format: str) -> Reading:
     directives = [piece for piece in pieces if isinstance(piece, Directive)]
     _require_readable(format, directives)
     regex = ""
-    for before, piece, after in zip(("", *pieces), pieces, (*pieces[1:], ""), strict=False):
+    for piece, in_full in with_widths(pieces):
         if isinstance(piece, str):
             regex += "[ \t]+".join(map(re.escape, re.split("[ \t]+", piece)))
         else:
-            # Beside another number, one without its leading zeros could be read in two ways.
-            full = not piece.narrow or _is_number(before) or _is_number(after)
-            regex += f"({piece.wide})" if full else f"({piece.wide}|{piece.narrow})"
+            regex += f"({piece.wide})" if in_full or not piece.narrow else f"({piece.wide}|{piece.narrow})"
     return Reading(rf"\A[ \t]*{regex}[ \t\r\n]*\Z", tuple(each.code.lstrip("-") for each in directives))
+
+
+def with_widths(pieces: Pieces) -> Iterator[tuple[str | Directive, bool]]:
+    """Each piece, and whether it needs its leading zeros: beside another number, it could be read in two ways."""
+    for before, piece, after in zip(("", *pieces), pieces, (*pieces[1:], ""), strict=False):
+        yield piece, _is_number(before) or _is_number(after)
 
 
 def _is_number(piece: str | Directive) -> bool:

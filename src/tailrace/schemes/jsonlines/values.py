@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import base64
+import binascii
 import json
 from collections.abc import Callable
 from datetime import date, datetime
@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 
 from tailrace.plan import types as t
 from tailrace.schemes.text.blocks import NOT_TEXT
-from tailrace.schemes.text.parsing import respeller, shortened
+from tailrace.schemes.text.parsing import shortened
+from tailrace.schemes.text.rules import respeller
 
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # JSON has no such numbers, so they are written as strings
 
@@ -96,7 +97,7 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
         case t.BOOL:
             return (bool,), bool
         case t.BYTES:
-            return (str,), lambda text: base64.b64decode(text, validate=True)
+            return (str,), from_base64
     parse = _parser(kind)
     if kind in t.FLOATS:
         return (
@@ -107,6 +108,13 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
     if kind in t.INTEGERS:
         return (int, Fraction), lambda value: parse(str(value).removesuffix(".0"))
     return ((int, Fraction, str) if isinstance(kind, t.Decimal) else (str,)), parse
+
+
+def from_base64(text: str) -> bytes | None:
+    try:
+        return binascii.a2b_base64(text, strict_mode=True)
+    except ValueError:
+        return None
 
 
 def _parser(kind: t.Type) -> Converter:

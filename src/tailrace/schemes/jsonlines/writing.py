@@ -73,7 +73,7 @@ def _strings(texts: pa.Array) -> pa.Array:
 def _escaped(texts: pa.Array) -> pa.Array:
     for character in may_hold(texts, _ESCAPES):
         texts = pc.replace_substring(texts, character, _ESCAPES[character])
-    if np.frombuffer(contents(texts), np.uint8).min(initial=32) < 32:
-        controls = {code: f"\\u{code:04x}" for code in range(32)}
-        texts = patched(texts, pc.match_substring_regex(texts, r"[\x00-\x1f]"), lambda text: text.translate(controls))
+    codes = np.frombuffer(contents(texts), np.uint8)
+    for code in np.flatnonzero(np.bincount(codes[codes < 32])).tolist() if codes.min(initial=32) < 32 else ():
+        texts = pc.replace_substring(texts, chr(code), f"\\u{code:04x}")
     return texts

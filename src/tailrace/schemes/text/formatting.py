@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-from decimal import Decimal
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,28 +14,39 @@ from tailrace.schemes.text.writing import concatenate
 
 def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> pa.Array:
     """The text of each value, which `parse` reads back exactly. A null stays null."""
-    if kind in (*t.INTEGERS, t.FLOAT64) and worth_a_kernel(values.nbytes):
-        from tailrace.kernels.spelling import number_texts
+    if date_format:
+        from tailrace.schemes.text.times import formatted
 
-        return number_texts(values if kind in (t.INT64, t.FLOAT64) else values.cast(pa.int64()))
+        return formatted(values, kind, date_format)
+    if kind in (*t.INTEGERS, *t.FLOATS) and worth_a_kernel(values.nbytes):
+        return _by_kernel(values, kind)
     try:
         texts = values.cast(pa.string())
     except pa.ArrowInvalid:
         raise OutputError("bytes that are not UTF-8 cannot be written as text. Use JSON lines or Parquet") from None
-    if date_format:
-        return patched(texts, texts.is_valid(), lambda text: _formatted(datetime.fromisoformat(text), date_format))
     if kind in t.FLOATS:
         return _as_python_floats(texts)
     if isinstance(kind, t.Decimal):
-        return patched(texts, pc.match_substring(texts, "E"), lambda text: format(Decimal(text), "f"))
+        return _without_exponents(texts, values, kind) if may_hold(texts, "E") else texts
     if kind in (t.TIMESTAMP, t.INSTANT):
         trimmed = pc.ascii_rtrim(pc.ascii_rtrim(pc.ascii_rtrim(texts, "Z"), "0"), ".")
         return concatenate(trimmed, "+00:00") if kind == t.INSTANT else trimmed
     return texts
 
 
-def _formatted(moment: datetime, date_format: str) -> str:
-    return moment.strftime(date_format.replace("%Y", f"{moment.year:04}"))  # the C library may not pad a year
+def _by_kernel(values: pa.Array, kind: t.Type) -> pa.Array:
+    from tailrace.kernels.spelling import number_texts
+
+    if kind == t.FLOAT32:  # the double that has the same few digits
+        return number_texts(values.cast(pa.string()).cast(pa.float64()))
+    return number_texts(values.cast(pa.int64()) if kind == t.INT32 else values)
+
+
+def _without_exponents(texts: pa.Array, values: pa.Array, kind: t.Decimal) -> pa.Array:
+    """Arrow gives one to a decimal below a millionth."""
+    digits = pc.abs(values.view(pa.decimal128(kind.precision, 0))).cast(pa.string())
+    start = pc.if_else(pc.starts_with(texts, "-"), text_scalar("-0."), text_scalar("0."))
+    return pc.if_else(pc.match_substring(texts, "E"), concatenate(start, pc.ascii_lpad(digits, kind.scale, "0")), texts)
 
 
 def _as_python_floats(texts: pa.Array) -> pa.Array:

@@ -3,7 +3,8 @@
 KERNEL_BYTES = 16 << 20
 
 _SMALLEST_SHARE = 256  # a kernel gains nothing on a piece that is a smaller part of that
-_bytes_seen = 0
+_BYTES_A_VALUE = 2 << 10  # Python takes about as long over one value as NumPy does over this much text
+_bytes_seen = _values_seen = 0
 
 
 def is_much(size: int) -> bool:
@@ -15,3 +16,10 @@ def worth_a_kernel(piece: int, whole: int = 0) -> bool:
     global _bytes_seen
     _bytes_seen += piece
     return is_much(max(whole, _bytes_seen)) and piece * _SMALLEST_SHARE >= KERNEL_BYTES
+
+
+def too_many_for_python(values: int) -> bool:
+    """Count values or lines that, without a kernel, would be converted one by one."""
+    global _values_seen
+    _values_seen += values
+    return is_much(_values_seen * _BYTES_A_VALUE)
