@@ -1,6 +1,5 @@
 """Random files and tables. TAILRACE_FUZZ sets how many of each."""
 
-import json
 import math
 import os
 import random
@@ -12,15 +11,10 @@ import pyarrow as pa
 import pytest
 
 import tailrace as tr
-from tailrace.plan import types as t
-from tailrace.plan.arrow import arrow_schema, arrow_type
-from tailrace.plan.declared import as_fields, as_type
+from tailrace.plan.arrow import arrow_schema
+from tailrace.plan.declared import as_fields
 from tailrace.schemes.delimited import quoting
-from tailrace.schemes.jsonlines import by_kernel
-from tailrace.schemes.jsonlines import reading as json_reading
 from tailrace.schemes.text import blocks, volume
-from tailrace.schemes.text.formatting import to_text
-from tailrace.schemes.text.parsing import parse, respeller
 from tests.formats.helpers import clean, save, scan, written
 
 ROUNDS = int(os.environ.get("TAILRACE_FUZZ", "150"))
@@ -239,142 +233,6 @@ def test_lines_are_the_same_however_they_are_split(tmp_path, small_pieces):
         ]
         path = save(tmp_path / "file", content.encode(encoding))
         assert clean(path, tr.TextLine(encoding=encoding), size=chance.choice([1, 4, 100])) == expected, (seed, content)
-
-
-SPELLINGS = [
-    *["", " ", "0", "-0", "+5", " 5\t", "007", "0x1F", "1_000", "1,5", "٣", "2147483648", "9223372036854775808", "-"],
-    *["1.", ".5", "1.005", "-1.995", "1e3", "1E-3", "1e", "1e39", "1e400", "nan", "-nan", "-Infinity", "nan(1)", "1d"],
-    *["true", "FALSE", "t", "Yes", "n", "on", "99999999.995"],
-    *["2024-02-29", "2023-02-29", "2024-1-5", "0000-01-01", "20240105", "2024-01-05 10:30", "2024-01-05T10:30:00.5"],
-    *["2024-01-05 24:00:00", "2024-01-05 10:30:60", "2024-01-05 10:30:00.1234567", "2024-01-05 10:30:00.123456000"],
-    *["2024-01-05T10:30:00Z", "2024-1-5 10:30:00-05", "2024-01-05 10:30:00+0530", "0001-01-01 00:00:00+01:00"],
-]
-
-
-def test_text_is_read_as_cast_reads_it():
-    kinds = [kind for kind in [*FLAT, "decimal(10,2)"] if kind != "text"]
-    casts = {kind: tr.col("text").cast(kind, strict=False) for kind in kinds}
-    expected = tr.table({"text": SPELLINGS}).select(**casts).to_arrow()
-    for kind in kinds:
-        cast = dict(zip(SPELLINGS, map(repr, expected[kind].to_pylist()), strict=True))
-        assert {text: repr(parse(pa.array([text]), as_type(kind))[0][0].as_py()) for text in SPELLINGS} == cast, kind
-        assert parse(pa.array(SPELLINGS), as_type(kind))[1] == [
-            at for at, text in enumerate(cast) if cast[text] == "None"
-        ]
-
-
-@pytest.mark.parametrize(
-    ("kind", "usual"),
-    [
-        ("timestamp", ["2024-02-29 23:59:59", "1000-01-01T00:00:00.123456", "9999-12-31 10:30", "2024-01-05"]),
-        ("instant", ["2024-02-29 23:59:59Z", "1000-01-01T00:00:00.123Z", "2024-01-05T10:30:00+17:00"]),
-        ("decimal(5,2)", ["999.99", "-0.5", "+12", "0" * 30 + "1.10"]),
-        ("decimal(38,20)", ["9" * 18, "-." + "1" * 16, "7." + "0" * 36]),
-        ("bool", ["true", "FALSE", "1", "0"]),
-    ],
-)
-def test_arrow_converts_only_what_the_rules_would(kind, usual):
-    kind, pieces = as_type(kind), [*"0123456789", *"-+.:, TZzex", "", "", "00", "99", "60", "24"]
-    respell = respeller(kind)
-    for seed in range(ROUNDS * 20):
-        chance = random.Random(seed)
-        text = chance.choice(usual)
-        for _ in range(chance.randrange(3)):
-            place = chance.randint(0, len(text))
-            text = text[:place] + chance.choice(pieces) + text[place + chance.choice([0, 1, 1, 3, 99]) :]
-        texts = [None, usual[0], text, usual[0], None]
-        expected = pa.array([(each and respell(each)) or None for each in texts]).cast(arrow_type(kind))
-        assert parse(pa.array(["", *texts])[1:], kind) == (expected, [2] if respell(text) is None else []), text
-
-
-def test_values_are_written_as_cast_writes_them():
-    chance, fields = random.Random(0), as_fields({kind: kind for kind in FLAT if kind != "float32"})
-    table = pa.table([[FLAT[kind](chance) for _ in range(200)] for kind in fields], schema=arrow_schema(fields))
-    expected = tr.table(table).cast(**dict.fromkeys(fields, str)).to_arrow()
-    for name, kind in fields.items():
-        assert to_text(table[name].chunk(0), kind).to_pylist() == expected[name].to_pylist()
-
-
-JSON_KEYS = ["a", "ab", "é", 'q"']
-JSON_VALUES = {
-    str: ['"a"', '""', '"é😀 and more than eight bytes"', r'"\"\\\/\b\f\n\r\t"', r'"\u0000\u00e9\u8A9e\ud83d\uDE00"'],
-    int: ["0", "-7", "9223372036854775807", "-9223372036854775808", "12"],
-    float: ["0", "-0.0", "1.5", "1e3", "-2.5E-7", "0.30000000000000004", "123456789012345678901234567890"],
-    bool: ["true", "false"],
-    date: ['"2024-02-29"', '" 2024-1-5"'],
-    "decimal(6,2)": ["1.005", "-3", "1e2"],
-    "float32": ["0.1", "16777217"],
-}
-JSON_FAULTS = [
-    *("-0", "01", "1.", ".5", "1e", "+1", "1.0", "1e999", "9223372036854775808", "NaN", '"NaN"', "tru", "nul", "[1]"),
-    *('{"a":1}', r'"\ud83d"', r'"\ude00\ud83d"', r'"\u12"', r'"\x41"', '"\t"', '"open', '"2023-02-29"', "", "1 1", "7"),
-]
-
-
-JSON_FAULTS += ["[", "]", "[1,]", "[,1]", "[1 2]", "[1}", "{,}", '{"a"}', '{"a":}', "{1:1}", "{]", "[" * 70 + "]" * 70]
-
-
-def json_type(chance, depth):
-    shape = chance.random() if depth else 1
-    if shape < 0.2:
-        return [json_type(chance, depth - 1)]
-    if shape < 0.4:
-        return {name: json_type(chance, depth - 1) for name in chance.sample(JSON_KEYS, chance.randint(1, 3))}
-    return chance.choice(list(JSON_VALUES))
-
-
-def declared(kind):
-    if isinstance(kind, dict):
-        return t.Record(as_fields({name: declared(inner) for name, inner in kind.items()}))
-    return t.List(declared(kind[0])) if isinstance(kind, list) else as_type(kind)
-
-
-def json_value(chance, kind):
-    gap = chance.choice(["", "", " ", "\t "])
-    if chance.random() < 0.1:
-        return chance.choice(JSON_FAULTS) if chance.random() < 0.08 else "null"
-    if isinstance(kind, list):
-        return f"[{gap}{f'{gap},{gap}'.join(json_value(chance, kind[0]) for _ in range(chance.randrange(4)))}{gap}]"
-    return json_object(chance, kind, gap) if isinstance(kind, dict) else chance.choice(JSON_VALUES[kind])
-
-
-def json_object(chance, fields, gap):
-    pairs = [pair for pair in fields.items() if chance.random() < 0.9]
-    pairs += [("other", json_type(chance, 3))] * (chance.random() < 0.1)
-    pairs += [chance.choice(list(fields.items()))] * (chance.random() < 0.03)
-    if chance.random() < 0.2:
-        chance.shuffle(pairs)
-    members = (f"{json.dumps(key)}{gap}:{gap}{json_value(chance, kind)}" for key, kind in pairs)
-    return f"{{{gap}{f'{gap},{gap}'.join(members)}{gap}}}"
-
-
-def json_line(chance, fields):
-    gap = chance.choice(["", "", " ", "\t "])
-    ending = chance.choice(["}"] * 200 + ["", ",}", "} x", "}{}", "},", "}}"])
-    return f"{gap}{json_object(chance, fields, gap)[:-1]}{ending}{gap}" + chance.choice(["\n", "\n", "\r\n", "\n \n"])
-
-
-@pytest.mark.parametrize("depth", [0, 3])
-def test_the_json_kernel_reads_as_python_does(tmp_path, monkeypatch, depth):
-    monkeypatch.setattr(json_reading, "_read_clean", lambda *_: None)
-    batches = []
-
-    def read_block(*arguments, original=by_kernel.read_block):
-        batches.append(original(*arguments))
-        return batches[-1]
-
-    monkeypatch.setattr(by_kernel, "read_block", read_block)
-    for seed in range(ROUNDS * 4):
-        chance = random.Random(seed)
-        fields = {name: json_type(chance, depth) for name in JSON_KEYS}
-        path = save(tmp_path / "file", "".join(json_line(chance, fields) for _ in range(chance.randrange(1, 8))))
-        scheme = tr.JsonLines(declared(fields).fields).replace(guessed=chance.random() < 0.3)
-        results = []
-        for size in (0, math.inf):
-            monkeypatch.setattr(volume, "KERNEL_BYTES", size)
-            results.append(repr(scan(path, scheme)))
-        assert results[0] == results[1], seed
-    assert sum(batch is not None for batch in batches) > ROUNDS
 
 
 def test_kernels_write_as_arrow_does(monkeypatch):

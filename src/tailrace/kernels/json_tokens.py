@@ -11,7 +11,7 @@ from tailrace.kernels.memory import load64, lowest_bit
 NOTHING, STRING, NUMBER, BOOLEAN, LIST, RECORD = range(6)
 DECLINED = -1  # in place of a position
 
-QUOTE, _TAB, _SPACE, _BACKSLASH, _BRACE = b'"\t \\{'
+_QUOTE, _TAB, _SPACE, _BACKSLASH, _BRACE, _COLON = b'"\t \\{:'
 _MINUS, _PLUS, _POINT, _ZERO, _A, _E, _U = b"-+.0aeu"
 _TRUE, _FALSE, _NULL_WORD = (np.frombuffer(word, np.uint8) for word in (b"true", b"false", b"null"))
 _ESCAPED = np.zeros(256, np.uint8)
@@ -38,11 +38,11 @@ def holds(text: Bytes, at: int, word: Bytes, first: int, length: int) -> bool:
 @helper
 def read_value(text: Bytes, at: int) -> tuple[int, int, int, int]:
     """Its kind, where its text starts and ends, and the position after it. Of a list or record, only the bracket."""
-    if text[np.uint64(at)] == QUOTE:
-        end, after = read_string(text, at + 1)
+    if text[np.uint64(at)] == _QUOTE:
+        end, after = _read_string(text, at + 1)
         return STRING, at + 1, end, after
     if text[np.uint64(at)] | 32 == _BRACE:
-        return RECORD if text[np.uint64(at)] == _BRACE else LIST, 0, 0, at + 1
+        return RECORD if text[np.uint64(at)] == _BRACE else LIST, at, 0, at + 1
     if text[np.uint64(at)] < _A:
         end = _after_number(text, at)
         return NUMBER, at, end, end
@@ -50,6 +50,18 @@ def read_value(text: Bytes, at: int) -> tuple[int, int, int, int]:
         return NOTHING, at, at + 4, at + 4
     end = at + 4 if holds(text, at, _TRUE, 0, 4) else at + 5 if holds(text, at, _FALSE, 0, 5) else DECLINED
     return BOOLEAN, at, end, end
+
+
+@helper
+def read_key(text: Bytes, start: int) -> tuple[int, int]:
+    """Where its text ends, and where its value starts."""
+    if text[np.uint64(start)] != _QUOTE:
+        return start, DECLINED
+    end, at = _read_string(text, start + 1)
+    if at == DECLINED:
+        return end, DECLINED
+    colon = after_spaces(text, at)
+    return end, after_spaces(text, colon + 1) if text[np.uint64(colon)] == _COLON else DECLINED
 
 
 @helper
@@ -79,12 +91,12 @@ def _after_digits(text: Bytes, at: int) -> int:
 
 
 @helper
-def read_string(text: Bytes, at: int) -> tuple[int, int]:
+def _read_string(text: Bytes, at: int) -> tuple[int, int]:
     """Undo its escapes. Returns where it then ends, and the position after its closing quote."""
     while not _special_bytes(load64(text, at)):
         at += 8
     end = at = at + (lowest_bit(_special_bytes(load64(text, at))) >> 3)
-    while text[np.uint64(at)] != QUOTE:
+    while text[np.uint64(at)] != _QUOTE:
         byte = text[at]
         if byte < _SPACE:
             return end, DECLINED
@@ -93,23 +105,23 @@ def read_string(text: Bytes, at: int) -> tuple[int, int]:
         elif _ESCAPED[text[at + 1]]:
             text[end], end, at = _ESCAPED[text[at + 1]], end + 1, at + 2
         else:
-            code, at = _read_code_point(text, at)
+            code, at = read_code_point(text, at)
             if code < 0:
                 return end, DECLINED
-            end = _write_utf8(text, end, code)
+            end = write_utf8(text, end, code)
     return end, at + 1
 
 
 @helper
 def _special_bytes(word: Any) -> Any:
     """The lowest bit that is set belongs to the first quote, backslash or control character."""
-    quotes, backslashes = word ^ _EACH * np.uint64(QUOTE), word ^ _EACH * np.uint64(_BACKSLASH)
+    quotes, backslashes = word ^ _EACH * np.uint64(_QUOTE), word ^ _EACH * np.uint64(_BACKSLASH)
     borrows = (quotes - _EACH) | (backslashes - _EACH) | (word - _EACH * np.uint64(_SPACE))
     return borrows & ~word & _EACH * np.uint64(0x80)
 
 
 @helper
-def _read_code_point(text: Bytes, at: int) -> tuple[int, int]:
+def read_code_point(text: Bytes, at: int) -> tuple[int, int]:
     """Negative unless it is a whole character, or both halves of a surrogate pair."""
     code = _read_code_unit(text, at)
     if code >> 11 != 0xD800 >> 11:
@@ -133,7 +145,7 @@ def _read_code_unit(text: Bytes, at: int) -> int:
 
 
 @helper
-def _write_utf8(text: Bytes, at: int, code: int) -> int:
+def write_utf8(text: Bytes, at: int, code: int) -> int:
     following = 0 if code < 0x80 else 1 if code < 0x800 else 2 if code < 0x10000 else 3
     text[at] = (0xFF80 >> following & 0xFF | code >> 6 * following) if following else code
     for index in range(1, following + 1):

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema
 from tailrace.plan.runtime import BadLine
@@ -17,6 +18,7 @@ from tailrace.schemes.jsonlines.values import Unfit, converter, decode_object, r
 from tailrace.schemes.scheme import Split, make_batch
 from tailrace.schemes.text.blocks import Block, Rejects, blocks
 from tailrace.schemes.text.parsing import parse
+from tailrace.schemes.text.volume import too_many_for_python
 
 if TYPE_CHECKING:
     from tailrace.schemes.jsonlines.scheme import JsonLines
@@ -31,13 +33,18 @@ def read_split(scheme: JsonLines, split: Split, columns: Sequence[str]) -> Itera
     arrow_agrees = not any(t.holds(kind, *_UNLIKE_ARROW) for kind in as_written.values())
     rejects = Rejects(split.file, scheme.encoding)
     for block in blocks(split, scheme.encoding):
-        batch = by_kernel.read_block(block, fields, columns, scheme.guessed) if block.large else None
-        if batch is None and arrow_agrees:
+        partial = by_kernel.read_block(block, scheme, columns) if block.large else None
+        if partial is None and arrow_agrees:
             batch = _read_clean(block, fields, arrow_schema(as_written), scheme.guessed)
-        if batch is None:
-            yield from _read_by_line(block, scheme, rejects, columns)
+            if batch is not None:
+                yield batch.select(list(columns))
+                continue
+        if not block.large and too_many_for_python(block.data.count(b"\n")):
+            partial = by_kernel.read_block(block, scheme, columns)
+        if partial is not None and not len(partial.other_lines):
+            yield partial.rows
         else:
-            yield batch.select(list(columns))
+            yield from _read_by_line(block, scheme, rejects, columns, partial)
 
 
 def _read_clean(block: Block, fields: t.Fields, as_written: pa.Schema, closed: bool) -> pa.RecordBatch | None:
@@ -69,19 +76,24 @@ def _read_clean(block: Block, fields: t.Fields, as_written: pa.Schema, closed: b
 
 
 def _read_by_line(
-    block: Block, scheme: JsonLines, rejects: Rejects, columns: Sequence[str]
+    block: Block, scheme: JsonLines, rejects: Rejects, columns: Sequence[str], partial: by_kernel.Partial | None
 ) -> Iterator[pa.RecordBatch | BadLine]:
-    fields = scheme.fields or t.Fields()
-    members = {
-        name: converter(kind, name, scheme.guessed, not scheme.guessed or name in scheme.mixed)
-        for name, kind in fields.items()
-    }
-    convert, rows = record_converter(members, "", scheme.guessed), []
-    for start, end in zip(*(positions.tolist() for positions in block.lines()), strict=True):
+    """The lines that `partial` lacks are read in Python, and put in their places among its rows."""
+    fields, (starts, ends), closed = scheme.fields or t.Fields(), block.lines(), scheme.guessed
+    if partial:
+        starts, ends = partial.other_lines, ends[starts.searchsorted(partial.other_lines)]
+    members = {name: converter(kind, name, closed, scheme.takes_any_text(name)) for name, kind in fields.items()}
+    convert, rows = record_converter(members, "", closed), {}
+    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
         if (line := block.data[start:end]).strip():
             try:
-                rows.append(convert(decode_object(line, scheme.encoding)))
+                rows[start] = convert(decode_object(line, scheme.encoding))
             except Unfit as unfit:
                 yield rejects.line(block, start, end, str(unfit))
+    batches = [partial.rows] if partial else []
     if rows:
-        yield pa.RecordBatch.from_pylist(rows, arrow_schema(fields)).select(list(columns))
+        batches.append(pa.RecordBatch.from_pylist(list(rows.values()), arrow_schema(fields)).select(list(columns)))
+    if partial and rows and columns:
+        order = np.concatenate([partial.lines, list(rows)]).argsort(kind="stable")
+        batches = [pa.concat_batches(batches).take(as_arrow(order))]
+    yield from batches

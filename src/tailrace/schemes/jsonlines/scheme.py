@@ -41,6 +41,10 @@ class JsonLines(TextScheme):
     def extension(self) -> str:
         return ".jsonl" + suffix_of(self.compression)
 
+    def takes_any_text(self, name: str) -> bool:
+        """Whether the text in a field may be any value, as its JSON."""
+        return not self.guessed or name in self.mixed
+
     def settle(self, files: Callable[[], Sequence[File]]) -> Scheme:
         if self.fields is not None:
             return self
