@@ -1,80 +1,69 @@
 """What checked expressions cost on clean data, against the same work in plain DuckDB.
 
-python benchmarks/expressions.py [ROWS]
+python benchmarks/expressions.py [--rows 10000000] [--runs 3] [GROUP OR CASE ...]
 
 Plain DuckDB is laxer: it takes `1.5` as an integer, and its `\\w` and `trim` do not cover Unicode.
 """
 
-import datetime
 import sys
 
+from functions import CASES, CONSTANTS, FIELDS, INPUT
 from timing import WORK, compare, python, report
 
-LOG = r'^(\S+) \S+ \S+ \[([^\]]+)\] "(\w+) (\S+) [^"]*" (\d+) (\d+)$'
-STAMP = "%d/%b/%Y:%H:%M:%S %z"
-PLAIN = {
-    "integer arithmetic": "n * k + n % k",
-    "decimal arithmetic": "price * (1 - discount) * (1 + discount)",
-    "text to integer": "digits::BIGINT",
-    "text to date": "day::DATE",
-    "parse a time": f"epoch_us(strptime(stamp, '{STAMP}'))",
-    "regex groups": f"regexp_extract(line, '{LOG}', ['a', 'b', 'c', 'd', 'e', 'f']).d",
-    "strip": "trim(line)",
-}
-INPUT = f"""
-    SELECT i AS n, i % 1000 + 1 AS k,
-        (i % 99991 / 10)::DECIMAL(15,2) AS price, (i % 11 / 100)::DECIMAL(15,2) AS discount,
-        (i * 7919 % 1000003)::VARCHAR AS digits, (DATE '2000-01-01' + (i % 9000)::INT)::VARCHAR AS day,
-        strftime(TIMESTAMP '2000-01-01' + to_seconds(i * 97), '{STAMP.replace("%z", "+0200")}') AS stamp,
-        '10.' || i % 255 || '.3.4 - - [' || stamp || '] "GET /page/' || i || ' HTTP/1.1" 200 ' || i % 5000 AS line
-    FROM range(?) numbers(i)
-"""
 
-
-def with_tailrace(work, path):
+def with_tailrace(code, path):
     import tailrace as tr
-    from tailrace import col
 
-    value = {
-        "integer arithmetic": col("n") * col("k") + col("n") % col("k"),
-        "decimal arithmetic": col("price") * (1 - col("discount")) * (1 + col("discount")),
-        "text to integer": col("digits").cast(int),
-        "text to date": col("day").cast(datetime.date),
-        "parse a time": col("stamp").str.to_datetime(STAMP).dt.epoch("microsecond"),
-        "regex groups": col("line").str.groups(LOG).list.get(3),
-        "strip": col("line").str.strip(),
-    }[work]
+    value = eval(code, {"tr": tr, **CONSTANTS, **{name: tr.col(name) for name in FIELDS}})
     return tr.read(path).agg(largest=value.max()).rows()[0]["largest"]
 
 
-def with_duckdb(work, path):
+def with_duckdb(sql, path):
     import duckdb
 
-    return duckdb.execute(f"SELECT max({PLAIN[work]}) FROM read_parquet(?)", [path]).fetchall()[0][0]
+    return duckdb.execute(f"SELECT max({sql}) FROM read_parquet(?)", [path]).fetchall()[0][0]
 
 
 SIDES = {"tailrace": with_tailrace, "duckdb": with_duckdb}
 
 
-def main(rows):
+def time_case(name, spellings, path, runs):
+    answers = {side: WORK / f"expressions-{side}.txt" for side in SIDES}
+    commands = {
+        side: python(__file__, "--run", side, spelling, path, answers[side])
+        for side, spelling in zip(SIDES, spellings, strict=True)
+    }
+    speed = report(name, compare(commands, runs))
+    if len({answer.read_text() for answer in answers.values()}) > 1:
+        sys.exit(f"{name}: the results differ")
+    return speed
+
+
+def main():
+    import argparse
+    import statistics
+
     import duckdb
 
-    path = WORK / f"expressions-{rows}.parquet"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("only", nargs="*")
+    options = parser.parse_args()
+    path = WORK / f"functions-{options.rows}.parquet"
     if not path.exists():
         WORK.mkdir(parents=True, exist_ok=True)
-        duckdb.sql(INPUT, params=[rows]).to_parquet(str(path))
-    for work in PLAIN:
-        answers = {side: WORK / f"expressions-{side}.txt" for side in SIDES}
-        timings = compare({side: python(__file__, side, work, path, answers[side]) for side in SIDES})
-        if len({answer.read_text() for answer in answers.values()}) > 1:
-            sys.exit(f"{work}: the results differ")
-        report(work, timings)
+        duckdb.sql(INPUT, params=[options.rows]).to_parquet(str(path))
+    for group, cases in CASES.items():
+        chosen = [name for name in cases if not options.only or {group, name} & {*options.only}]
+        if speeds := [time_case(name, cases[name], path, options.runs) for name in chosen]:
+            print(f"{group}: median {statistics.median(speeds):.2f}x, from {min(speeds):.2f}x to {max(speeds):.2f}x\n")
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case [side, work, path, answer]:
+        case ["--run", side, spelling, path, answer]:
             with open(answer, "w") as file:
-                print(SIDES[side](work, path), file=file)
-        case arguments:
-            main(int(arguments[0]) if arguments else 20_000_000)
+                print(SIDES[side](spelling, path), file=file)
+        case _:
+            main()

@@ -124,7 +124,9 @@ def _accounting_for_failure(ledger: Ledger) -> Iterator[None]:
         raise
 
 
-def _as_batches(chunks: Iterator[list[bytes]]) -> Iterator[pa.RecordBatch]:
+def _as_batches(chunks: Iterator[list[str]]) -> Iterator[pa.RecordBatch]:
     import pyarrow as pa
 
-    return (pa.record_batch({"line": pa.array(lines, pa.string())}) for lines in chunks)
+    from tailrace.schemes.text.arrays import text_array
+
+    return (pa.RecordBatch.from_arrays([text_array(lines)], ["line"]) for lines in chunks)

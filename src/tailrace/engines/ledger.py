@@ -78,12 +78,12 @@ class Ledger:
                 "If that is expected, give the trap allow_all=True"
             )
 
-    def trapped_lines(self, path: str) -> Iterator[list[bytes]]:
+    def trapped_lines(self, path: str) -> Iterator[list[str]]:
         """A trap's JSON lines, without their line ends, a chunk at a time."""
         spool = self._spools[path]
         spool.seek(0)
         while lines := spool.readlines(1 << 22):
-            yield [line[:-1] for line in lines]
+            yield [line[:-1].decode() for line in lines]
 
     def close(self) -> None:
         for spool in self._spools.values():

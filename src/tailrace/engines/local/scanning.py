@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from queue import Empty, Queue
 from typing import TypeVar
 
@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _SPLIT_BYTES = 8 << 20
 _WAITING_BATCHES = 8
+_BAD_LINES_IN_A_RUN = 1 << 10
 
 
 class ScanStream(Stream):
@@ -46,11 +47,13 @@ class ScanStream(Stream):
 
     def batches(self) -> Generator[pa.RecordBatch, None, None]:
         rows = bad_lines = 0
-        for done, items in enumerate(_read_ahead(self._reads, self._threads), 1):
+        reads = [partial(_in_runs, read, _BAD_LINES_IN_A_RUN if self._trap else 1) for read in self._reads]
+        for done, items in enumerate(_read_ahead(reads, self._threads), 1):
             for item in items:
-                if isinstance(item, BadLine):
-                    bad_lines += 1
-                    self._tell(item, bad_lines)
+                if isinstance(item, list):
+                    for bad in item:
+                        bad_lines += 1
+                        self._tell(bad, bad_lines)
                 else:
                     rows += item.num_rows
                     yield item
@@ -63,6 +66,18 @@ class ScanStream(Stream):
         if number > self._bad_lines_told:  # a second pass meets the same lines in the same order
             self._bad_lines_told = number
             self._trap(bad)
+
+
+def _in_runs(
+    read: Callable[[], Iterable[pa.RecordBatch | BadLine]], longest: int
+) -> Iterator[pa.RecordBatch | list[BadLine]]:
+    """Bad lines wait together. One by one, a few would use up the places, and stop the reading ahead."""
+    for are_bad, items in groupby(read(), lambda item: isinstance(item, BadLine)):
+        if are_bad:
+            while run := list(islice(items, longest)):
+                yield run
+        else:
+            yield from items
 
 
 def _read_ahead(reads: Sequence[Callable[[], Iterable[T]]], threads: int) -> Iterator[Iterable[T]]:

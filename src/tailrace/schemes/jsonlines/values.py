@@ -97,7 +97,7 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
         case t.BOOL:
             return (bool,), bool
         case t.BYTES:
-            return (str,), from_base64
+            return (str,), lambda text: binascii.a2b_base64(text, strict_mode=True)
     parse = _parser(kind)
     if kind in t.FLOATS:
         return (
@@ -108,13 +108,6 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
     if kind in t.INTEGERS:
         return (int, Fraction), lambda value: parse(str(value).removesuffix(".0"))
     return ((int, Fraction, str) if isinstance(kind, t.Decimal) else (str,)), parse
-
-
-def from_base64(text: str) -> bytes | None:
-    try:
-        return binascii.a2b_base64(text, strict_mode=True)
-    except ValueError:
-        return None
 
 
 def _parser(kind: t.Type) -> Converter:

@@ -50,8 +50,9 @@ def with_point(texts: pa.Array, decimal: str) -> pa.Array:
     """Respell numbers whose decimal mark is not the point. A point in one makes it no number."""
     if decimal == ".":
         return texts
-    pointless = pc.if_else(pc.match_substring(texts, "."), text_scalar("."), texts)
-    return pc.replace_substring(pointless, decimal, ".")
+    present, offsets, data = texts.buffers()
+    swapped = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(texts.type, len(texts), [present, offsets, swapped], offset=texts.offset)
 
 
 def shortened(text: str) -> str:
