@@ -10,6 +10,8 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import product
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from tailrace import col
 from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
@@ -87,19 +89,60 @@ def test_text_as_decimals(engine):
         ["", "", "e2", "E-1", "e-14", "e+37", "e-400"],
     ]
     texts = ["".join(map(generator.choice, parts)) for _ in range(2000)]
-    kinds = [(3, 3), (10, 2), (18, 0), (38, 0), (38, 10)]
+    assert wrong_decimals(engine, str, texts) == []
 
-    def rounded(text, precision, scale):
-        return Context(precision, ROUND_HALF_UP).quantize(Decimal(text), Decimal(1).scaleb(-scale))
 
-    results = evaluate(engine, [a.cast(f"decimal({p},{s})") for p, s in kinds], {"a": str}, [(text,) for text in texts])
-    wrong = [
-        (kind, text, value)
+def test_floats_as_decimals(engine):
+    generator = random.Random(6)
+    numbers = [generator.uniform(-10, 10) * 10.0 ** generator.randint(-24, 17) for _ in range(1500)]
+    halves = [float(f"{generator.randrange(10 ** generator.randint(1, 15))}5e-{n}") for n in (1, 3, 4, 11, 26) * 100]
+    numbers += [math.nextafter(half, toward) for half in halves for toward in (0, half, math.inf)]
+    assert wrong_decimals(engine, float, [*numbers, 0.9994, 0.9996, -0.0, 99999999.994, 99999999.996]) == []
+
+
+def wrong_decimals(engine, source, numbers):
+    kinds = [(3, 3), (10, 2), (18, 0), (38, 0), (38, 10), (30, 25)]
+
+    def rounded(number, precision, scale):
+        return Context(precision, ROUND_HALF_UP).quantize(Decimal(str(number)), Decimal(1).scaleb(-scale))
+
+    results = evaluate(engine, [a.cast(f"decimal({p},{s})") for p, s in kinds], {"a": source}, zip(numbers))
+    return [
+        (kind, number, value)
         for kind, values in zip(kinds, values_of(results), strict=True)
-        for text, value in zip(texts, values, strict=True)
-        if value != or_none(rounded, text, *kind)
+        for number, value in zip(numbers, values, strict=True)
+        if value != or_none(rounded, number, *kind)
     ]
-    assert wrong == []
+
+
+@pytest.mark.parametrize(("precision", "scale"), [(4, 2), (18, 2), (30, 25), (38, 10)])
+def test_decimal_quotients(engine, precision, scale):
+    generator, pairs = random.Random(7), []
+    for _ in range(500):
+        divisor = generator.choice([-1, 1]) * generator.randrange(1, 10 ** generator.randint(1, precision - 1))
+        most = min(10**17, 10**precision // abs(divisor) - 1, 10 ** generator.randint(0, 17))
+        pairs.append((divisor * generator.randint(-most, most) + generator.choice([-1, 0, 1]), divisor))
+    rows = [[Decimal(f"{unscaled}e-{scale}") for unscaled in pair] for pair in pairs]
+    fields = dict.fromkeys("ab", f"decimal({precision},{scale})")
+    assert evaluate(engine, [a // b], fields, rows) == [[dividend // divisor for dividend, divisor in pairs]]
+
+
+def test_sums_of_lists(engine):
+    generator = random.Random(8)
+    lists = [generator.choices([None, *VALUES[INT64]], k=generator.randrange(5)) for _ in range(300)]
+    sums = [sum(filter(None, items)) for items in lists]
+    exprs = [a.list.sum(), *(a.cast(f"list<decimal({digits},1)>").list.sum() for digits in (28, 29))]
+    assert values_of(evaluate(engine, exprs, {"a": list[int]}, zip([*lists, None]))) == [
+        [*(total if -(2**63) <= total < 2**63 else None for total in sums), None],
+        [*sums, None],
+        [*sums, None],
+    ]
+
+
+def test_reversed_text(engine):
+    generator = random.Random(9)
+    texts = ["".join(generator.choices("ab \r\n\0é\u0301😀", k=generator.randrange(6))) for _ in range(300)]
+    assert evaluate(engine, [a.str.reverse()], {"a": str}, zip(texts)) == [[text[::-1] for text in texts]]
 
 
 def test_slices(engine):

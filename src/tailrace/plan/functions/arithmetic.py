@@ -143,7 +143,9 @@ def _decimal_quotient(site: Site) -> str:
     if site.spark:
         return f"{site[0]} div {divisor}"
     unscaled = "CAST(replace(CAST({} AS VARCHAR), '.', '') AS HUGEINT)"  # DuckDB would divide decimals as doubles
-    return f"CAST({unscaled.format(site[0])} // {unscaled.format(divisor)} AS BIGINT)"
+    exact = f"CAST({unscaled.format(site[0])} // {unscaled.format(divisor)} AS BIGINT)"
+    near = f"CAST(CAST({site[0]} - {_remainder(site)} AS DOUBLE) / CAST({site[1]} AS DOUBLE) AS BIGINT)"
+    return f"CASE WHEN {a} < {b} * 1e13 THEN {near} ELSE {exact} END"  # doubles settle a short, whole quotient
 
 
 def _float_quotient(site: Site) -> str:

@@ -21,7 +21,7 @@ from tailrace.plan.functions.signatures import (
     takes,
     whole_digits,
 )
-from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, size_of
+from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, shortcut, size_of
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 from tailrace.plan.functions.times import within_years
 from tailrace.plan.types import Type
@@ -31,7 +31,7 @@ _Test = Callable[[Any], bool]
 _PADDING = " \t\r\n"
 _DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _FLOAT_TEXT = rf"{_DIGITS}(?:[eE][+-]?[0-9]+)?|(?ai:[+-]?inf(?:inity)?|nan)"
-_DECIMAL_TEXT = rf"{_DIGITS}(?:[eE][+-]?[0-9]{{1,3}})?"
+_EXPONENT = "[eE][+-]?[0-9]{1,3}"  # of a decimal
 _EXACT_IN_DOUBLE = 15  # digits
 _FLOAT32_LIMIT = "3.4028235677973366e38"  # the smallest double that would round to infinity
 
@@ -103,13 +103,14 @@ def _text_to_float(site: Site) -> str:
     if site.call.type == t.FLOAT32:
         return site.cast(site.cast(site[0], t.TEXT, t.FLOAT64), t.FLOAT64, t.FLOAT32)
     number = site.share(_parsed(_FLOAT_TEXT)(site))
-    overflows = f"abs({number}) = {INFINITY} AND NOT contains(lower({site[0]}), 'inf')"
-    return f"CASE WHEN NOT ({overflows}) THEN {number} END"
+    return (
+        f"CASE WHEN abs({number}) <> {INFINITY} THEN {number} WHEN contains(lower({site[0]}), 'inf') THEN {number} END"
+    )
 
 
 def _text_to_decimal(site: Site) -> str:
     if site.spark:
-        return _parsed(_DECIMAL_TEXT)(site)
+        return _parsed(f"{_DIGITS}(?:{_EXPONENT})?")(site)
     # DuckDB overflows on the digits before it applies an exponent, so the point is moved here.
     text = f"lower(trim({site[0]}, {site.constant(_PADDING)}))"
     number, exponent = f"ltrim(split_part({text}, 'e', 1), '+-')", f"TRY_CAST(split_part({text}, 'e', 2) AS INTEGER)"
@@ -117,7 +118,7 @@ def _text_to_decimal(site: Site) -> str:
     digits = f"{zeros} || replace({number}, '.', '') || {zeros}"
     point = f"abs({exponent}) + length(split_part({number}, '.', 1)) + {exponent}"
     moved = f"if({text} LIKE '-%', '-0', '0') || left({digits}, {point}) || '.' || substr({digits}, {point} + 1)"
-    return _parsed(_DECIMAL_TEXT, f"if(contains(lower({site[0]}), 'e'), {moved}, {site[0]})")(site)
+    return f"coalesce({_parsed(_DIGITS)(site)}, {_parsed(f'{_DIGITS}{_EXPONENT}', moved)(site)})"
 
 
 def _text_to_bool(site: Site) -> str:
@@ -158,9 +159,17 @@ def _to_integer(site: Site) -> str:
 
 def _to_decimal(site: Site) -> str:
     source, target = site.types[0], site.call.type
-    if source in t.FLOATS:
-        return site.cast(site.cast(site[0], source, t.TEXT), t.TEXT, target)
-    return _plain(site, f"CAST({site[0]} AS INTEGER)" if source == t.BOOL else site[0])
+    if source not in t.FLOATS:
+        return _plain(site, f"CAST({site[0]} AS INTEGER)" if source == t.BOOL else site[0])
+    # A short number that is not near a half rounds alike, whether from its text or not.
+    assert isinstance(target, t.Decimal)
+    number = site.cast(site[0], source, t.FLOAT64)
+    scaled = site.share(f"abs({number}) * 1e{target.scale}")
+    is_clear = (
+        f"CASE WHEN {scaled} < 1e{min(target.precision, 13)} - 1 THEN abs({scaled} - floor({scaled}) - 5e-1) END > 1e-2"
+    )
+    quick = f"CASE WHEN {is_clear} THEN {_plain(site, number)} END"
+    return shortcut(site, quick, number, lambda rest: site.cast(site.cast(rest, t.FLOAT64, t.TEXT), t.TEXT, target))
 
 
 def _plain(site: Site, value: str) -> str:

@@ -259,7 +259,8 @@ ROWS = [
         _TEXT,
         "s.str.reverse()",
         "By code point.",
-        "array_to_string(list_reverse(string_split({0}, '')), '')",  # DuckDB's own goes by grapheme
+        # Beyond ASCII, DuckDB's own goes by grapheme.
+        "if(strlen({0}) = length({0}), reverse({0}), array_to_string(list_reverse(string_split({0}, '')), ''))",
         "reverse({0})",
     ),
 ]

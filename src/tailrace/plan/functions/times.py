@@ -162,7 +162,8 @@ def _from_zone(site: Site) -> str:
     # The engines settle a repeated hour differently, so only their conversions from UTC are used.
     clock, day = site.share(epoch_microseconds(site, site[0], t.TIMESTAMP)), MICROSECONDS["day"]
     before, after = _offset_at(site, f"{clock} - {day}"), _offset_at(site, f"{clock} + {day}")
-    held_before, held_after = (f"{_offset_at(site, f'{clock} - {offset}')} = {offset}" for offset in (before, after))
+    near = site.share(f"CASE WHEN {before} <> {after} THEN {clock} END")  # elsewhere, two look-ups are spared
+    held_before, held_after = (f"{_offset_at(site, f'{near} - {offset}')} = {offset}" for offset in (before, after))
     offset = f"CASE WHEN {held_after} AND NOT {held_before} THEN {after} ELSE {before} END"
     return from_microseconds(site, f"{clock} - {offset}", t.INSTANT)
 
