@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tailrace import col
+from tailrace import col, date
 from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import FLOAT64, INT64
@@ -137,6 +137,19 @@ def test_sums_of_lists(engine):
         [*sums, None],
         [*sums, None],
     ]
+
+
+def test_bytes_as_text(engine):
+    generator, edges = random.Random(10), b"\0A\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xed\xf0\xf4\xf5\xff"
+    values = [bytes(generator.choices(edges, k=generator.randrange(5))) for _ in range(3000)]
+    expected = [or_none(bytes.decode, value) for value in values]
+    assert values_of(evaluate(engine, [a.cast(str)], {"a": bytes}, zip(values))) == [expected]
+
+
+def test_dates_of_parts(engine):
+    parts = list(product([-1, 0, 1, 1582, 1900, 2024, 9999, 10000], range(-1, 14), [-1, 0, 1, 10, *range(28, 33)]))
+    results = evaluate(engine, [date(a, b, col("c"))], dict.fromkeys("abc", int), parts)
+    assert values_of(results) == [[or_none(dt.date, *each) for each in parts]]
 
 
 def test_reversed_text(engine):

@@ -3,6 +3,7 @@ import random
 import statistics
 from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 
 import pytest
 
@@ -129,6 +130,17 @@ def test_no_values_give_zero_counts_empty_lists_and_nulls(engine):
     parts = [pipe.agg(rows=tr.count(), **counts, **lists, **nulls) for pipe in (only_null.filter("k = 'b'"), only_null)]
     empty = dict.fromkeys(counts, 0) | {name: [] for name in lists} | dict.fromkeys(nulls)
     assert parts[0].union(parts[1]).sort("rows").rows(engine=engine) == [{"rows": 0, **empty}, {"rows": 1, **empty}]
+
+
+def test_a_quantile_without_interpolation_counts_its_share_exactly(engine):
+    shares = [Fraction(n, 100) for n in (0, 7, 14, 28, 55, 56, 90, 100)] + [Fraction(5, 6), Fraction(1, 3)]
+    data = {str(size): list(range(1, size + 1)) for size in (1, 6, 25, 50, 100, 300)}
+    for x, value in [(col("x"), lambda n: n), (tr.list_of(col("x")), lambda n: [n])]:
+        quantiles = {f"q{n}": x.quantile(float(share), interpolate=False) for n, share in enumerate(shares)}
+        assert by_key(groups(data, int), engine, **quantiles) == {
+            size: {f"q{n}": value(max(math.ceil(share * int(size)), 1)) for n, share in enumerate(shares)}
+            for size in data
+        }
 
 
 def test_infinities_and_nan_pass_through_statistics(engine):

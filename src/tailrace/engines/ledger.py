@@ -10,7 +10,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import IO
 
 from tailrace.errors import RowError
@@ -19,6 +19,7 @@ from tailrace.plan.runtime import BadLine, BadRow, Counted, Note
 from tailrace.plan.steps import Step
 
 _SAMPLE_SIZE = 20
+_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 @dataclass(frozen=True)
@@ -95,32 +96,32 @@ class Ledger:
         self.outcome.trapped[path] += 1
         if limit is not None and self.outcome.trapped[path] > limit:
             raise RowError(f"{step}: the trap {path} is over its limit of {limit:,} rows. The last: {note.describe()}")
-        details = {"row": _as_json(_visible(note.row))} if isinstance(note, BadRow) else asdict(note)
+        details = {"row": _visible(note.row)} if isinstance(note, BadRow) else vars(note)
         record = {"step": str(step), "reason": note.reason, **details}
         if len(sample := self.outcome.samples.setdefault(path, [])) < _SAMPLE_SIZE:
             sample.append(record)
         if path not in self._spools:
             self._spools[path] = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115  (closed in `close`)
-        self._spools[path].write(json.dumps(record, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+        self._spools[path].write(_ENCODER.encode(record).encode(errors="backslashreplace") + b"\n")
 
 
 def _visible(row: Mapping[str, object]) -> dict[str, object]:
-    return {name: value for name, value in row.items() if not name.startswith(HIDDEN)}
+    return {name: _as_json(value) for name, value in row.items() if not name.startswith(HIDDEN)}
 
 
 def _as_json(value: object) -> object:
     """JSON has no bytes, dates, decimals or NaN: they become text."""
     match value:
-        case float() if not math.isfinite(value):
-            return str(value)
-        case None | bool() | int() | float() | str():
+        case str() | int() | None:
             return value
+        case float():
+            return value if math.isfinite(value) else str(value)
+        case datetime.date():
+            return value.isoformat()
         case Mapping():
             return {str(_as_json(key)): _as_json(inner) for key, inner in value.items()}
         case list() | tuple():
             return [_as_json(item) for item in value]
         case bytes():
             return base64.b64encode(value).decode()
-        case datetime.date():
-            return value.isoformat()
     return str(value)

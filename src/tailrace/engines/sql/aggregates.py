@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_DOWN, Decimal
 
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.ordering import direction, inverted, nulls_first, order_term
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, Literal, WindowCall
 from tailrace.plan.functions.aggregates import AGGREGATES, Row, Settings, row_for, value_type
+from tailrace.plan.functions.literals import UNROUNDED
 from tailrace.plan.functions.windows import FRAMED, WINDOWS, Frame, Offset, distance, is_aggregate, shape_of
 from tailrace.plan.types import Type
+
+_SHARE = t.Decimal(16, 15)
 
 
 @dataclass(frozen=True)
@@ -70,12 +74,18 @@ def _aggregate(call: AggregateCall | WindowCall, values: Sequence[_Value], over:
         over=over,
         type=dialect.type(call.type),
         fraction=dialect.literal(settings.fraction, t.FLOAT64),
+        share=dialect.literal(_as_share(settings.fraction or 0), _SHARE),
         by=keys[0].sql if keys else None,
         key=sorter.key(),
         sorted=sorter.list(keep_nulls=False),
         sorted_with_nulls=sorter.list(keep_nulls=True),
         sorted_distinct=sorter.distinct(),
     )
+
+
+def _as_share(fraction: float) -> Decimal:
+    """As floats, 0.07 of 100 rows is a little over 7. Without its last digits, 5 / 6 of 6 is not over 5 either."""
+    return Decimal(str(float(fraction))).quantize(Decimal(f"1e-{_SHARE.scale}"), ROUND_DOWN, UNROUNDED)
 
 
 def _unsigned_zero(value: _Value, dialect: Dialect) -> str:

@@ -6,7 +6,7 @@ A spelling is a template. `engines.sql.aggregates` fills in:
 - `{over}`: the window, or nothing in a group. It follows each of the engine's own aggregates
 - `{key}`: one value that sorts by the call's order and then by `x`; `{by}`: the first field of that order
 - `{sorted}`: the list of the values that are not null, sorted by `{key}`; `{sorted_with_nulls}`; `{sorted_distinct}`
-- `{type}`: the result's type, and `{fraction}`: a quantile's fraction
+- `{type}`: the result's type, `{fraction}`: a quantile's fraction, and `{share}`: the same as a decimal
 """
 
 from collections.abc import Callable, Sequence
@@ -84,6 +84,7 @@ class Settings:
     fraction: float = 0.0
 
 
+_QUANTILE_PLACE = "greatest(CAST(ceil({share} * count({x}){over}) AS INTEGER), 1)"
 _DOUBLE = "CAST({x} AS DOUBLE)"
 _EXACT_MEAN = "(CAST(sum({x}){over} AS DOUBLE) / nullif(count({x}){over}, 0))"
 # Spark adds decimals four times as slowly as integers. Each third of the bits fits 64 for two trillion rows.
@@ -144,9 +145,10 @@ AGGREGATES = (
         "quantile_cont(CAST({exact} AS DOUBLE), {fraction}){over}",
         "percentile(CAST({exact} AS DOUBLE), {fraction}){over}"),
     Row("quantile_value", "x.quantile(q, interpolate=False)",
-        "The smallest value that at least the share `q` of the values do not exceed.", ORDERABLE, SAME,
-        "({sorted})[greatest(CAST(ceil({fraction} * count({x}){over}) AS BIGINT), 1)]",
-        "try_element_at({sorted}, greatest(CAST(ceil({fraction} * count({x}){over}) AS INT), 1))"),
+        "The smallest value that at least the share `q` of the values do not exceed.", FLAT, SAME,
+        "quantile_disc({exact}, {share}){over}", f"try_element_at({{sorted}}, {_QUANTILE_PLACE})"),
+    Row("quantile_value", "x.quantile(q, interpolate=False)", "The same, in the order of `min`.", ORDERABLE, SAME,
+        f"({{sorted}})[{_QUANTILE_PLACE}]", f"try_element_at({{sorted}}, {_QUANTILE_PLACE})"),
     Row("any", "x.any()", "Whether some value is true.", BOOLEAN, TRUTH, "bool_or({x}){over}"),
     Row("all", "x.all()", "Whether no value is false.", BOOLEAN, TRUTH, "bool_and({x}){over}"),
     Row("collect", "x.collect(order_by=None)", "The values that are not null, sorted by the order and then by value.",

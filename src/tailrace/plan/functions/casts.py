@@ -138,6 +138,11 @@ def _text_to_time(site: Site) -> str:
     return within_years(site, f"CASE WHEN {_matches(site, text, WITH_OFFSET)} THEN {parsed} ELSE {in_utc} END", kind)
 
 
+def _bytes_to_text(site: Site) -> str:
+    text = site.share(f"decode({site[0]}, 'ignore')")  # DuckDB's `try` is slow on rows that fail
+    return f"CASE WHEN strlen({text}) = octet_length({site[0]}) THEN {text} END"
+
+
 def _to_text(site: Site) -> str:
     kind = site.types[0]
     if kind in t.FLOATS:
@@ -337,7 +342,7 @@ ROWS = [
         _BYTES,
         _TEXT,
         "UTF-8.",
-        "try(decode({0}))",
+        _bytes_to_text,
         "try_validate_utf8(CAST({0} AS STRING))",
         fails="it is not UTF-8",
     ),

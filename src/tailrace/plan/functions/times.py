@@ -119,7 +119,10 @@ def _make_date(site: Site) -> str:
     if site.spark:
         made = f"CAST(try_make_timestamp_ntz({year}, {month}, {day}, 0, 0, 0) AS DATE)"
     else:
-        made = f"try(make_date({year}, {month}, {day}))"
+        # DuckDB's `try` is slow on rows that fail.
+        first = site.share(f"make_date({year}, CASE WHEN {month} BETWEEN 1 AND 12 THEN {month} END, 1)")
+        exists = f"{day} >= 1 AND ({day} <= 28 OR {day} <= day(last_day({first})))"
+        made = f"CASE WHEN {exists} THEN {first} + ({day} - 1) END"
     return within_years(site, made, t.DATE)
 
 
