@@ -13,4 +13,4 @@ def bag(pipe, engine):
 
 
 def trapped(path):
-    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]

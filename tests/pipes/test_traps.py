@@ -2,12 +2,15 @@
 
 import datetime
 import decimal
+import math
 
 import pytest
 
 import tailrace as tr
 from tailrace import col
+from tailrace.engines import ledger
 from tailrace.engines.choice import using
+from tests.expressions.awkward import TYPES, Generator
 from tests.pipes.helpers import bag, trapped, tuples
 
 
@@ -121,6 +124,35 @@ def test_a_trap_is_valid_json_for_every_type(engine, trap):
     odd = {"f": float("nan"), "b": b"\xff", "d": datetime.date(2024, 1, 2), "m": decimal.Decimal("1.50"), "l": ["é\n"]}
     tr.table([odd]).trap(trap, allow_all=True).check(tr.lit(False)).rows(engine)
     assert trapped(trap)[0]["row"] == {"f": "nan", "b": "/w==", "d": "2024-01-02", "m": "1.50", "l": ["é\n"]}
+
+
+@pytest.mark.parametrize("tame", [False, True])
+def test_many_rows_are_trapped_just_as_a_few_are(trap, tame, monkeypatch):
+    def is_tame(value):
+        return math.isfinite(value) if isinstance(value, float) else not getattr(value, "microsecond", 0)
+
+    generator, fields = Generator(1), {f'"{kind}" é': kind for kind in TYPES}
+    columns = {name: [generator.value(kind) for _ in range(200)] for name, kind in fields.items()}
+    columns = {
+        name: [each if is_tame(each) or not tame else None for each in values] for name, values in columns.items()
+    }
+    failing = tr.table(columns, fields).trap(trap, allow_all=True).check(tr.lit(False))
+    failing.rows()
+    in_bulk = trapped(trap)
+    monkeypatch.setattr(ledger, "_SAMPLE_SIZE", 200)
+    failing.rows()
+    assert len(in_bulk) == 200
+    assert repr(in_bulk) == repr(trapped(trap))
+
+
+def test_a_limit_counts_every_one_of_many_rows(engine, trap):
+    numbers = tr.table({"n": range(300)})
+    assert len(numbers.trap(trap, limit=100).check(col("n") >= 100).rows(engine)) == 200
+    assert sorted(record["row"]["n"] for record in trapped(trap)) == list(range(100))
+    with pytest.raises(tr.RowError, match="over its limit of 99 rows"):
+        numbers.trap(trap, limit=99).check(col("n") >= 100).rows(engine)
+    with pytest.raises(tr.RowError, match="every row failed, 300 in all"):
+        numbers.trap(trap).check(col("n") < 0).rows(engine)
 
 
 def test_the_runs_trap_covers_steps_without_one(values, engine, trap, tmp_path):

@@ -91,7 +91,7 @@ def _run(
             execution.finish()
             for path in ledger.outcome.trapped:
                 trap = traps.get(path) or transaction.stage(Target.trap(path))
-                trap.keep(trap.write_part(0, _as_batches(ledger.trapped_lines(path))))
+                trap.keep(trap.write_part(0, ledger.trapped_lines(path)))
             transaction.commit()
             return result, ledger.outcome
 
@@ -122,11 +122,3 @@ def _accounting_for_failure(ledger: Ledger) -> Iterator[None]:
     except BaseException as error:
         error.outcome = Outcome(stages=ledger.outcome.stages, samples=ledger.outcome.samples)  # type: ignore[attr-defined]
         raise
-
-
-def _as_batches(chunks: Iterator[list[str]]) -> Iterator[pa.RecordBatch]:
-    import pyarrow as pa
-
-    from tailrace.schemes.text.arrays import text_array
-
-    return (pa.RecordBatch.from_arrays([text_array(lines)], ["line"]) for lines in chunks)

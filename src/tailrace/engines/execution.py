@@ -21,12 +21,12 @@ from tailrace.engines.sql.clauses import CLAUSES
 from tailrace.engines.sql.printer import Printer
 from tailrace.engines.sql.relation import OrderColumn, Relation
 from tailrace.engines.stages import Stages
+from tailrace.engines.trap_records import REASON
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression
 from tailrace.plan.functions import call, literal
 from tailrace.plan.rewrites import prepare
-from tailrace.plan.runtime import BadRow
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_REASON = f"{n.HIDDEN}reason"
 _SEQUENCE = f"{n.HIDDEN}sequence"
 
 
@@ -215,11 +214,10 @@ class Execution:
 
     def _trap(self, node: n.Node, failing: Relation, reason: str) -> None:
         copied = {name: name for name in failing.fields}
-        explained = self._printer.assign(failing, failing.fields + {_REASON: t.TEXT}, copied, {_REASON: reason})
+        explained = self._printer.assign(failing, failing.fields + {REASON: t.TEXT}, copied, {REASON: reason})
         with self._stages.running(f"trap {node.step}") as stage:
             for batch in self._session.batches(explained.query(self._dialect)):
-                for row in batch.to_pylist(maps_as_pydicts="lossy"):
-                    self._ledger.note(node, node.step, BadRow(row.pop(_REASON), row))
+                self._ledger.trap_rows(node, node.step, batch, failing.fields)
             stage.rows = self._ledger.failures(node)
 
     def _transform(self, node: n.Transform, rows: Relation) -> Relation:

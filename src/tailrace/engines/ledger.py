@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import base64
-import datetime
-import json
-import math
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
+from tailrace.engines import trap_records
 from tailrace.errors import RowError
-from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.runtime import BadLine, BadRow, Counted, Note
 from tailrace.plan.steps import Step
+from tailrace.plan.types import Fields
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SAMPLE_SIZE = 20
-_ENCODER = json.JSONEncoder(ensure_ascii=False, check_circular=False)
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,20 @@ class Ledger:
                     self._first_failure[account] = note.describe()
                 self._trap(step, note)
 
+    def trap_rows(self, account: object, step: Step, batch: pa.RecordBatch, fields: Fields) -> None:
+        """As a note for each row, which those that a sample or a message may show still get."""
+        assert step.trap
+        path, limit = step.trap.path, step.trap.limit
+        is_over = limit is not None and self.outcome.trapped[path] + len(batch) > limit
+        singly = len(batch) if is_over else _SAMPLE_SIZE
+        for row in trap_records.bad_rows(batch[:singly]):
+            self.note(account, step, row)
+        if rest := batch[singly:]:
+            with self._lock:
+                self._failures[account] += len(rest)
+                self.outcome.trapped[path] += len(rest)
+                self._spools[path].write(trap_records.lines_of(step, rest, fields))
+
     def arrivals(self, account: object) -> int:
         return self._arrivals[account]
 
@@ -79,12 +92,11 @@ class Ledger:
                 "If that is expected, give the trap allow_all=True"
             )
 
-    def trapped_lines(self, path: str) -> Iterator[list[str]]:
-        """A trap's JSON lines, without their line ends, a chunk at a time."""
+    def trapped_lines(self, path: str) -> Iterator[pa.RecordBatch]:
         spool = self._spools[path]
         spool.seek(0)
-        while lines := spool.readlines(1 << 22):
-            yield [line[:-1].decode() for line in lines]
+        while lines := spool.read(1 << 22) + spool.readline():
+            yield trap_records.as_batch(lines)
 
     def close(self) -> None:
         for spool in self._spools.values():
@@ -96,32 +108,9 @@ class Ledger:
         self.outcome.trapped[path] += 1
         if limit is not None and self.outcome.trapped[path] > limit:
             raise RowError(f"{step}: the trap {path} is over its limit of {limit:,} rows. The last: {note.describe()}")
-        details = {"row": _visible(note.row)} if isinstance(note, BadRow) else vars(note)
-        record = {"step": str(step), "reason": note.reason, **details}
+        record = trap_records.record_of(step, note)
         if len(sample := self.outcome.samples.setdefault(path, [])) < _SAMPLE_SIZE:
             sample.append(record)
         if path not in self._spools:
             self._spools[path] = tempfile.TemporaryFile(dir=self._scratch)  # noqa: SIM115  (closed in `close`)
-        self._spools[path].write(_ENCODER.encode(record).encode(errors="backslashreplace") + b"\n")
-
-
-def _visible(row: Mapping[str, object]) -> dict[str, object]:
-    return {name: _as_json(value) for name, value in row.items() if not name.startswith(HIDDEN)}
-
-
-def _as_json(value: object) -> object:
-    """JSON has no bytes, dates, decimals or NaN: they become text."""
-    match value:
-        case str() | int() | None:
-            return value
-        case float():
-            return value if math.isfinite(value) else str(value)
-        case datetime.date():
-            return value.isoformat()
-        case Mapping():
-            return {str(_as_json(key)): _as_json(inner) for key, inner in value.items()}
-        case list() | tuple():
-            return [_as_json(item) for item in value]
-        case bytes():
-            return base64.b64encode(value).decode()
-    return str(value)
+        self._spools[path].write(trap_records.line_of(record))

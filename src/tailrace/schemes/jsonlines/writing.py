@@ -28,17 +28,17 @@ def objects(columns: pa.RecordBatch | dict[str, pa.Array], fields: t.Fields, aft
 
 def _pieces(values: pa.Array, kind: t.Type) -> Pieces:
     """Text gets its quotes as the object is joined, which spares it a copy."""
-    return ['"', _escaped(values), '"'] if kind == t.TEXT and not values.null_count else [_json(values, kind)]
+    return ['"', _escaped(values), '"'] if kind == t.TEXT and not values.null_count else [as_json(values, kind)]
 
 
-def _json(values: pa.Array, kind: t.Type) -> pa.Array:
+def as_json(values: pa.Array, kind: t.Type) -> pa.Array:
     match kind:
         case t.List(item):
-            texts = _enclosed("[]", values, _json(items_of(values), item))
+            texts = _enclosed("[]", values, as_json(items_of(values), item))
         case t.Map(key, value):
             keys, items = items_of(values).flatten()
             names = _strings(_spelled(keys, key))
-            texts = _enclosed("{}", values, concatenate(names, ":", _json(items, value)))
+            texts = _enclosed("{}", values, concatenate(names, ":", as_json(items, value)))
         case t.Record(fields):
             texts = objects(dict(zip(fields, values.flatten(), strict=True)), fields)
         case _:
