@@ -1,11 +1,13 @@
 """The kernel for JSON lines, held to the reader in Python."""
 
+import base64
 import json
 import math
 import random
 from collections import Counter
 from datetime import date
 
+import pyarrow as pa
 import pytest
 
 import tailrace as tr
@@ -13,6 +15,7 @@ from tailrace.plan import types as t
 from tailrace.plan.declared import as_fields, as_type
 from tailrace.schemes.jsonlines import by_kernel
 from tailrace.schemes.jsonlines import reading as json_reading
+from tailrace.schemes.jsonlines.binary import from_base64, to_base64
 from tailrace.schemes.text import volume
 from tests.formats.helpers import save, scan
 from tests.formats.test_properties import ROUNDS
@@ -122,3 +125,13 @@ def test_one_odd_line_leaves_the_others_to_the_kernel(tmp_path, monkeypatch):
     assert rows == [([("a", 1)], '{"x":[1,"é/"]}'), ([("a", 2)], None), (None, "1.50")]
     assert [line.line for line in bad] == [3]
     assert decoded == [line.encode() for line in lines[1:3]]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 500])
+def test_columns_of_base64_are_as_in_python(rows):
+    chance = random.Random(rows)
+    values = [chance.choice([None, *map(chance.randbytes, range(8))]) for _ in range(rows + 3)]
+    spelt = [None if value is None else base64.b64encode(value).decode() for value in values]
+    assert to_base64(pa.array(values, pa.binary())[3:]).to_pylist() == spelt[3:]
+    unfit = ["A", "AA=", "=", "AA==AA==", "A A=", "éAA", "AAAA\n"]
+    assert from_base64(pa.array(spelt + unfit)[3:]).to_pylist() == values[3:] + [None] * len(unfit)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import binascii
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,15 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.kernels import json_tokens as tokens
-from tailrace.kernels.arrays import as_arrow, as_numpy, offsets_from, offsets_of
+from tailrace.kernels.arrays import as_arrow, as_numpy, offsets_from
 from tailrace.kernels.cells import number_column, text_columns
 from tailrace.kernels.json_cells import ANY, MAP, NULL, NUMERAL, Slot, Values, find_values
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.functions.signatures import TIMES
 from tailrace.schemes.binary.arrays import pick
+from tailrace.schemes.jsonlines.binary import from_base64
 from tailrace.schemes.scheme import make_batch
-from tailrace.schemes.text.arrays import Positions, contents, may_hold, slices, text_scalar, where_true
+from tailrace.schemes.text.arrays import Positions, may_hold, where_true
 from tailrace.schemes.text.blocks import Block
 from tailrace.schemes.text.parsing import parse
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from tailrace.schemes.jsonlines.scheme import JsonLines
 
 _MOST_KEYS_SEARCHED = 256
-_BASE64 = r"\A(?:{0}{{4}})*(?:{0}{{2}}==|{0}{{3}}=)?\z".format("[A-Za-z0-9+/]")
 
 
 class Partial(NamedTuple):
@@ -127,21 +126,9 @@ def _texts(values: Values) -> pa.Array:
 
 def _scalars(values: Values, texts: pa.Array, kind: t.Type, doubtful: list[Positions]) -> pa.Array:
     if kind == t.BYTES:
-        parsed = _from_base64(texts)
+        parsed = from_base64(texts)
         failed = where_true(pc.xor(parsed.is_valid(), texts.is_valid())).tolist()
     else:
         parsed, failed = parse(texts, kind)
     doubtful.append(values.cells.first[failed])
     return parsed
-
-
-def _from_base64(texts: pa.Array) -> pa.Array:
-    """Null where a text is not plainly base64. With zeros for their padding, the others decode as one."""
-    is_plain = pc.and_kleene(texts.is_valid(), pc.match_substring_regex(texts, _BASE64))
-    plain = pc.if_else(is_plain, texts, text_scalar(""))
-    spelt, offsets = contents(plain).to_pybytes(), offsets_of(plain)
-    starts, ends = offsets[:-1] // 4 * 3, offsets[1:] // 4 * 3
-    is_padding = np.frombuffer(b"AA" + spelt, np.uint8) == ord("=")
-    ends -= (starts < ends) * (is_padding[offsets[1:]].astype(np.int32) + is_padding[offsets[1:] + 1])
-    decoded = binascii.a2b_base64(spelt.replace(b"=", b"A"))
-    return slices(decoded, starts, ends, as_numpy(is_plain)).view(pa.binary())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import json
 
 import numpy as np
@@ -11,7 +10,8 @@ import pyarrow.compute as pc
 
 from tailrace.kernels.arrays import as_arrow, items_of, offsets_of
 from tailrace.plan import types as t
-from tailrace.schemes.text.arrays import contents, may_hold, patched, text_array, text_scalar
+from tailrace.schemes.jsonlines.binary import to_base64
+from tailrace.schemes.text.arrays import contents, may_hold, patched, text_scalar
 from tailrace.schemes.text.formatting import to_text
 from tailrace.schemes.text.writing import Pieces, concatenate
 
@@ -61,7 +61,7 @@ def _scalars(values: pa.Array, kind: t.Type) -> pa.Array:
 
 def _spelled(values: pa.Array, kind: t.Type) -> pa.Array:
     if kind == t.BYTES:
-        return text_array([None if data is None else base64.b64encode(data).decode() for data in values.to_pylist()])
+        return to_base64(values)
     texts = to_text(values, kind)
     return pc.replace_substring(texts, " ", "T") if kind in (t.TIMESTAMP, t.INSTANT) else texts
 

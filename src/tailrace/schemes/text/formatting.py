@@ -20,6 +20,8 @@ def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> p
         return formatted(values, kind, date_format)
     if kind in (*t.INTEGERS, *t.FLOATS) and worth_a_kernel(values.nbytes):
         return _by_kernel(values, kind)
+    if kind == t.INSTANT:  # Arrow takes ten times as long with a zone, even UTC
+        return concatenate(to_text(values.view(pa.timestamp("us")), t.TIMESTAMP), "+00:00")
     try:
         texts = values.cast(pa.string())
     except pa.ArrowInvalid:
@@ -28,10 +30,7 @@ def to_text(values: pa.Array, kind: t.Type, date_format: str | None = None) -> p
         return _as_python_floats(texts)
     if isinstance(kind, t.Decimal):
         return _without_exponents(texts, values, kind) if may_hold(texts, "E") else texts
-    if kind in (t.TIMESTAMP, t.INSTANT):
-        trimmed = pc.ascii_rtrim(pc.ascii_rtrim(pc.ascii_rtrim(texts, "Z"), "0"), ".")
-        return concatenate(trimmed, "+00:00") if kind == t.INSTANT else trimmed
-    return texts
+    return pc.ascii_rtrim(pc.ascii_rtrim(texts, "0"), ".") if kind == t.TIMESTAMP else texts
 
 
 def _by_kernel(values: pa.Array, kind: t.Type) -> pa.Array:
