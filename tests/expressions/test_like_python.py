@@ -12,10 +12,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tailrace import col, date
+from tailrace import col, date, when
 from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
-from tailrace.plan.types import FLOAT64, INT64
+from tailrace.plan.types import FLOAT64, INT32, INT64, TEXT, Fields
 from tests.expressions.awkward import MOMENTS, VALUES
 from tests.expressions.running import Fails, evaluate, same
 
@@ -150,6 +150,23 @@ def test_dates_of_parts(engine):
     parts = list(product([-1, 0, 1, 1582, 1900, 2024, 9999, 10000], range(-1, 14), [-1, 0, 1, 10, *range(28, 33)]))
     results = evaluate(engine, [date(a, b, col("c"))], dict.fromkeys("abc", int), parts)
     assert values_of(results) == [[or_none(dt.date, *each) for each in parts]]
+
+
+@pytest.mark.parametrize("kind", [TEXT, INT32, INT64])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_mappings_and_lists_of_values(engine, kind, seed):
+    generator = random.Random(seed)
+    values = list(dict.fromkeys([*VALUES[kind], *(str(n) if kind == TEXT else n for n in range(-20, 20))]))
+    usable = [value for value in values if seed == 0 or str(value).isprintable()]
+    mapping = {key: generator.choice([None, *usable]) for key in generator.sample(usable, len(usable) - 9)}
+    exprs = [a.replace(mapping), when(b, a.is_in(mapping))]
+    assert evaluate(engine, exprs, {"a": kind, "b": bool}, [(value, True) for value in [*values, None]]) == [
+        [*(mapping.get(value, value) for value in values), None],
+        [*(value in mapping for value in values), None],
+    ]
+    fields = Fields({"a": kind})
+    assert exprs[0].bind(fields).type == a.replace(dict([*mapping.items()][:5])).bind(fields).type
+    assert (exprs[0].bind(fields).function == "replace") == (seed > 0 or kind != TEXT)
 
 
 def test_reversed_text(engine):

@@ -8,6 +8,10 @@ import pytest
 
 import tailrace as tr
 from tailrace import col
+from tailrace.dsl.python.from_arrow import as_values
+from tailrace.plan.arrow import arrow_type
+from tailrace.plan.declared import as_type
+from tests.expressions.awkward import TYPES, Generator
 from tests.pipes.helpers import bag, trapped, tuples
 
 
@@ -183,3 +187,11 @@ def test_cache_computes_once_across_runs(numbers, engine):
     assert cached.filter(col("token") != "").rows(engine) == first
     assert len(first) == 6
     assert tokens.rows(engine) != tokens.rows(engine)
+
+
+@pytest.mark.parametrize("kind", [*TYPES, as_type("list<record<a: map<date, list<instant>>>>")], ids=str)
+def test_values_reach_python_as_arrow_would_give_them(kind):
+    generator = Generator(1)
+    column = pa.array([generator.value(kind) for _ in range(400)], arrow_type(kind))
+    for part in (column[7:], column.drop_null()[3:-2], pa.chunked_array([column[:200], column[:0], column[200:]])):
+        assert repr(as_values(part)) == repr(part.to_pylist(maps_as_pydicts="lossy"))

@@ -14,6 +14,8 @@ from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.declared import TypeLike, as_type
 from tailrace.plan.expressions import Column, Expression, column, substitute
+from tailrace.plan.functions.logic import MANY_VALUES
+from tailrace.plan.functions.swapping import can_swap
 from tailrace.plan.sorting import ComputedKey
 from tailrace.plan.steps import building
 from tailrace.plan.types import Fields
@@ -157,8 +159,13 @@ class Expr(AggregateMethods):
 
     def replace(self, mapping: Mapping[Any, object]) -> Expr:
         """Swap each value that is a key of `mapping` for its entry, and keep the others."""
-        branches = [part for old, new in mapping.items() for part in (self.eq_missing(old), new)]
-        return apply("when", *branches, self) if branches else self
+        pairs = dict(mapping)
+        branches = [part for old, new in pairs.items() for part in (self.eq_missing(old), new)]
+        in_turn = apply("when", *branches, self) if branches else self
+        if len(pairs) < MANY_VALUES:
+            return in_turn
+        at_once = apply("replace", self, options=(tuple(pairs), tuple(pairs.values())))
+        return Expr(lambda fields: (at_once if can_swap(self.bind(fields).type, pairs) else in_turn).bind(fields))
 
     def hash(self) -> Expr:
         """A non-negative integer that depends on the value alone, in every run and on both engines."""

@@ -27,7 +27,7 @@ class Results:
 
     def rows(self, engine: str | Engine | None = None) -> list[dict[str, Any]]:
         """Every row, as a dict."""
-        from tailrace.dsl.python.values import as_rows
+        from tailrace.dsl.python.from_arrow import as_rows
 
         return as_rows(self.to_arrow(engine))
 
@@ -72,7 +72,7 @@ class Results:
 
     def _cells(self, count: int, engine: str | Engine | None) -> tuple[list[list[str]], bool]:
         """The names and the first rows as text, and whether there are more."""
-        from tailrace.dsl.python.values import as_rows
+        from tailrace.dsl.python.from_arrow import as_rows
         from tailrace.engines.execute import preview
 
         rows = as_rows(preview(*self._setting(engine), self.node, count + 1))

@@ -10,9 +10,10 @@ from typing import Any
 import pyarrow as pa
 
 from tailrace.dsl.python.counters import counting_if_successful
+from tailrace.dsl.python.from_arrow import as_rows
 from tailrace.dsl.python.rows import Shape
 from tailrace.dsl.python.task import PythonTask, reason_for
-from tailrace.dsl.python.values import Misfit, as_rows
+from tailrace.dsl.python.values import Misfit
 from tailrace.errors import RowError
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema, flaw_in, type_of

@@ -11,8 +11,9 @@ from typing import IO, Any, Generic, TypeVar
 
 import pyarrow as pa
 
+from tailrace.dsl.python.from_arrow import Row, as_rows
 from tailrace.dsl.python.task import BATCH_ROWS, PythonTask, slices
-from tailrace.dsl.python.values import Misfit, Row, as_batch, as_rows
+from tailrace.dsl.python.values import Misfit, as_batch
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Note
 from tailrace.plan.steps import Step

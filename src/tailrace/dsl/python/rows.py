@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from itertools import islice, repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
+from tailrace.dsl.python.from_arrow import as_rows, as_values
 from tailrace.dsl.python.task import PythonTask, slices
-from tailrace.dsl.python.values import Misfit, as_array, as_batch, as_rows, as_values
+from tailrace.dsl.python.values import Misfit, as_array, as_batch
+from tailrace.kernels.arrays import as_arrow
 from tailrace.plan.expressions import Column, Literal, PythonCall
 from tailrace.plan.runtime import Note
 from tailrace.plan.steps import Step
@@ -46,8 +50,8 @@ class MapTask(PythonTask):
             except Misfit:
                 failures |= self._misfits(*_without(results, failures))
                 made = self._assemble(batch, *_without(results, failures))
-            for row in sorted(failures):
-                yield self._failed(as_rows(batch.slice(row, 1))[0], failures[row])
+            if failed := sorted(failures):
+                yield from map(self._failed, as_rows(_taken(batch, failed)), map(failures.__getitem__, failed))
             yield made
 
     def _call_each(self, batch: pa.RecordBatch) -> tuple[list[Any], dict[int, Exception]]:
@@ -84,7 +88,11 @@ class MapTask(PythonTask):
     def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.RecordBatch:
         made = self._convert(results)
         whole = len(results) == batch.num_rows or not self._shape.added
-        return self._shape.combine(batch if whole else batch.take(pa.array(rows, pa.int64())), made)
+        return self._shape.combine(batch if whole else _taken(batch, rows), made)
+
+
+def _taken(batch: pa.RecordBatch, rows: ArrayLike) -> pa.RecordBatch:
+    return batch.take(as_arrow(np.asarray(rows, np.int64)))
 
 
 def _without(results: list[Any], failures: Mapping[int, Exception]) -> tuple[Sequence[int], list[Any]]:
@@ -115,8 +123,7 @@ class FlatMapTask(MapTask):
         made = self._convert(results)
         if not self._shape.added:
             return made
-        origins = pa.array([row for row, result in zip(rows, results, strict=True) for _ in result], pa.int64())
-        return self._shape.combine(batch.take(origins), made)
+        return self._shape.combine(_taken(batch, np.repeat(rows, list(map(len, results)))), made)
 
 
 class ScalarTask(MapTask):

@@ -7,6 +7,7 @@ import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.python.counters import counting
@@ -60,10 +61,15 @@ class PythonTask(ABC):
 def reason_for(error: Exception) -> str:
     if isinstance(error, Misfit):
         return f"the function's result does not fit: {error}"
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if os.path.dirname(frame.filename) != os.path.dirname(__file__)]
-    place = f" (at {os.path.basename(theirs[0].filename)}:{theirs[0].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {error}{place}"
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if name := _users_file(frame.f_code.co_filename):
+            return f"{type(error).__name__}: {error} (at {name}:{line})"
+    return f"{type(error).__name__}: {error}"
+
+
+@cache
+def _users_file(path: str) -> str | None:
+    return None if os.path.dirname(path) == os.path.dirname(__file__) else os.path.basename(path)
 
 
 def slices(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,4 +1,4 @@
-"""Python values to Arrow and back, exactly: a value that does not fit its type is refused, never bent."""
+"""Python values to Arrow, exactly: a value that does not fit its type is refused, never bent."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import datetime
 import decimal
 import numbers
 from collections.abc import Mapping, Sequence
-from itertools import repeat
+from itertools import chain
 from types import NoneType
 from typing import Any
 
@@ -14,8 +14,6 @@ import pyarrow as pa
 
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema, arrow_type, type_of
-
-Row = dict[str, Any]
 
 _CLASSES: dict[t.Type, type | tuple[type, ...]] = {
     t.BOOL: bool,
@@ -39,20 +37,6 @@ _NESTED_CLASSES: dict[type, type | tuple[type, ...]] = {
 
 class Misfit(Exception):
     """Some value is not of its field's type."""
-
-
-def as_values(column: pa.Array | pa.ChunkedArray) -> list[Any]:
-    nested = column.type.num_fields > 0
-    return list(column.to_pylist(maps_as_pydicts="lossy") if nested else column.to_pylist())
-
-
-def as_rows(batch: pa.RecordBatch | pa.Table) -> list[Row]:
-    """Filling copies of one dict, a field at a time, is twice as fast as making each row from pairs."""
-    rows: list[Row] = list(map(dict.copy, repeat(dict.fromkeys(batch.schema.names), batch.num_rows)))
-    for name, column in zip(batch.schema.names, batch.columns, strict=True):
-        for row, value in zip(rows, as_values(column), strict=True):
-            row[name] = value
-    return rows
 
 
 def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.RecordBatch:
@@ -98,12 +82,13 @@ def _require_fit(values: list[Any], kind: t.Type) -> None:
     present = [value for value in values if value is not None]
     match kind:
         case t.List(item):
-            _require_fit([each for value in present for each in value], item)
+            _require_fit(list(chain.from_iterable(present)), item)
         case t.Map(key, item):
-            _require_fit([each for value in present for each in value], key)
+            _require_fit(list(chain.from_iterable(present)), key)
             _require_fit([each for value in present for each in value.values()], item)
         case t.Record(fields):
-            if stray := next((value for value in present if not fields.keys() >= value.keys()), None):
+            if unknown := set[str]().union(*present).difference(fields):
+                stray = next(value for value in present if not unknown.isdisjoint(value))
                 raise Misfit(f"is {kind} and cannot hold {stray!r:.100}")
             for name, inner in fields.items():
                 _require_fit([value.get(name) for value in present], inner)

@@ -78,8 +78,8 @@ class _Printer:
     def value_of(self, part: Expression) -> str:
         return self._values[part]
 
-    def share(self, sql: str) -> str:
-        return f"({sql})" if self._enclosures else self.terms.mention(sql)
+    def share(self, sql: str, *, ahead: bool = False) -> str:
+        return f"({sql})" if self._enclosures else self.terms.mention(sql, named=ahead)
 
     def constant(self, value: object, kind: Type) -> str:
         return self.terms.mention(self.dialect.literal(value, kind), verbatim=True)
@@ -184,8 +184,8 @@ class _Site:
     def constant(self, value: object, kind: Type | None = None) -> str:
         return self._printer.constant(value, kind or scalar_literal(value).type)
 
-    def share(self, sql: str) -> str:
-        return self._printer.share(sql)
+    def share(self, sql: str, *, ahead: bool = False) -> str:
+        return self._printer.share(sql, ahead=ahead)
 
     def apply(self, function: str, *arguments: Typed, options: tuple[Hashable, ...] = ()) -> str:
         given = (_Printed(kind, (), sql) for sql, kind in arguments)

@@ -19,9 +19,10 @@ class Terms:
         self._pieces: list[str] = []
         self._numbers: dict[str, int] = {}
         self._verbatim: set[int] = set()
+        self._named: set[int] = set()
 
-    def mention(self, sql: str, verbatim: bool = False) -> str:
-        """A `verbatim` piece, such as a constant, is written out at each use, with no parentheses added."""
+    def mention(self, sql: str, verbatim: bool = False, named: bool = False) -> str:
+        """A `verbatim` piece, such as a constant, is written out bare at each use. A `named` one never is."""
         if _MENTION.fullmatch(sql):
             return sql
         if sql not in self._numbers:
@@ -29,6 +30,8 @@ class Terms:
             self._pieces.append(sql)
         if verbatim:
             self._verbatim.add(self._numbers[sql])
+        if named:
+            self._named.add(self._numbers[sql])
         return f"\0{self._numbers[sql]}\0"
 
     def lay_out(self, results: Sequence[str], fresh: Callable[[str], str]) -> tuple[Layers, list[str]]:
@@ -47,7 +50,7 @@ class Terms:
             inner = _mentioned(piece)
             layer = max((layers_needed[each] for each in inner), default=0)
             depth = 1 + max((depths[each] for each in inner), default=0)
-            if number in self._verbatim or (uses[number] == 1 and depth < _DEEPEST):
+            if number in self._verbatim or (uses[number] == 1 and depth < _DEEPEST and number not in self._named):
                 bare = number in self._verbatim or _is_one_call(piece)
                 written[number] = expand(piece if bare else f"({piece})")
                 layers_needed[number], depths[number] = layer, depth

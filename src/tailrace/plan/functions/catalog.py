@@ -9,6 +9,7 @@ from tailrace.plan.functions import (
     numbers,
     records,
     regexes,
+    swapping,
     text,
     time_text,
     times,
@@ -29,6 +30,6 @@ SUBJECTS = {
 }
 
 FUNCTIONS: dict[str, list[Function]] = {}
-for _rows in [*SUBJECTS.values(), [encodings.BUCKET]]:
+for _rows in [*SUBJECTS.values(), [encodings.BUCKET, swapping.SWAP]]:
     for _row in _rows:
         FUNCTIONS.setdefault(_row.name, []).append(_row)

@@ -7,6 +7,8 @@ from tailrace.plan.functions.signatures import ANY, COMPARABLE, SCALAR, T, is_ne
 from tailrace.plan.functions.spelling import without_negative_zero
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 
+MANY_VALUES = 24  # from here, a hash table is quicker than a comparison with each
+
 
 def _same(site: Site) -> str:
     return f"{site[0]} IS NOT DISTINCT FROM {site[1]}"
@@ -30,7 +32,8 @@ def _is_in(site: Site) -> str:
         return " OR ".join(site.apply("eq", (value, kind), (candidate, kind)) for candidate in candidates)
     if kind in t.FLOATS:  # Spark looks a long list up in a set, where -0.0 is not 0.0
         value, *candidates = (f"{each} + 0e0" for each in site.arguments)
-    return f"{value} IN ({', '.join(candidates)})"
+    # Inside a branch, DuckDB would try the candidates one by one.
+    return site.share(f"{value} IN ({', '.join(candidates)})", ahead=len(candidates) >= MANY_VALUES and not site.spark)
 
 
 def _case(site: Site, results: list[str]) -> str:

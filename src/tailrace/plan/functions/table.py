@@ -43,8 +43,8 @@ class Site(Protocol):
 
     def constant(self, value: object, kind: Type | None = None) -> str: ...
 
-    def share(self, sql: str) -> str:
-        """Stand in for `sql`, which is then computed once however often it is mentioned."""
+    def share(self, sql: str, *, ahead: bool = False) -> str:
+        """Stand in for `sql`, which is computed once however often it is mentioned; if `ahead`, outside any branch."""
 
     def apply(self, function: str, *arguments: Typed, options: tuple[Hashable, ...] = ()) -> str:
         """The value of another function of the table: null where that would fail."""

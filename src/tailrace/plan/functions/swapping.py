@@ -1,0 +1,38 @@
+"""`replace` with a long mapping: a look-up in a hash table, where `when` would try the keys one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from tailrace.plan import types as t
+from tailrace.plan.functions.literals import LIMITS
+from tailrace.plan.functions.signatures import T, takes
+from tailrace.plan.functions.table import Function, Site
+
+
+def can_swap(kind: t.Type, mapping: Mapping[Any, object]) -> bool:
+    """Whether all in the mapping is plainly of the type."""
+
+    def fits(value: object) -> bool:
+        if kind in LIMITS:
+            return type(value) is int and -LIMITS[kind] <= value < LIMITS[kind]
+        return kind == t.TEXT and type(value) is str and value.isprintable()  # DuckDB's enums take only bare literals
+
+    values = (value for value in mapping.values() if value is not None)
+    return all(map(fits, mapping)) and all(map(fits, values))
+
+
+def _swap(site: Site) -> str:
+    kind, (keys, values) = site.call.type, site.options
+    old, new = (", ".join(site.constant(each, kind) for each in side) for side in (keys, values))
+    if site.spark:
+        found = f"try_element_at(map_from_arrays(array({old}), array({new})), {site[0]})"
+    else:
+        names = ", ".join(site.constant(str(key)) for key in keys)
+        found = f"[{new}][CAST(enum_code(TRY_CAST(CAST({site[0]} AS VARCHAR) AS ENUM({names}))) AS BIGINT) + 1]"
+    is_key = site.share(f"{site[0]} IN ({old})", ahead=not site.spark)  # DuckDB's cast is slow to miss
+    return f"CASE WHEN {is_key} THEN {found} ELSE {site[0]} END"
+
+
+SWAP = Function("replace", takes(T, gives=T), "", "The options are the keys, and what each is swapped for.", _swap)
