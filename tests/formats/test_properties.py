@@ -6,6 +6,7 @@ import random
 import re
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import product
 
 import pyarrow as pa
 import pytest
@@ -212,13 +213,14 @@ def test_small_files_read_together_as_they_do_apart(tmp_path):
             chance.choice([usual] * 30 + starts) + "".join(chance.choices(pieces, k=chance.randrange(3)))
             for _ in range(3)
         ]
-        paths = [save(tmp_path / str(number), text) for number, text in enumerate(texts)]
+        paths = [save(tmp_path / f"half={number // 2}" / str(number), text) for number, text in enumerate(texts)]
         delimited = tr.Delimited(["a", "b"], sep=",", header=chance.choice([None, False]))
-        for scheme in (delimited, tr.TextLine("line")):
-            apart = [scan(path, scheme) for path in paths]
-            assert scan(paths, scheme) == tuple(
-                [item for part in parts for item in part] for parts in zip(*apart, strict=True)
-            ), (seed, texts)
+        for scheme, path_field in product((delimited, tr.TextLine("line")), (None, "path")):
+            apart = [scan(path, scheme, path_field=path_field) for path in paths]
+            together = tuple([item for part in parts for item in part] for parts in zip(*apart, strict=True))
+            assert scan(paths, scheme, path_field=path_field) == together, (seed, texts)
+            halves = [(number // 2,) for number, (rows, _) in enumerate(apart) for _ in rows]
+            assert scan(tmp_path, scheme, columns=["half"], partitions={"half": int})[0] == halves, (seed, texts)
 
 
 def test_lines_are_the_same_however_they_are_split(tmp_path, small_pieces):

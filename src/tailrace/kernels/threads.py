@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,12 @@ R = TypeVar("R")
 
 def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int | None = None) -> Iterator[R]:
     """Like `map`, with results being made `ahead`: by default, two a thread. The caller's thread takes the items."""
+    items = iter(items)
+    if len(first := list(islice(items, 2))) < 2:  # not worth starting a thread
+        yield from map(function, first)
+        return
+    items = chain(iter(first), items)
+    del first
     waiting: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads, "tailrace-work") as pool:
         for item in items:

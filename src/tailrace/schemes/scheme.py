@@ -6,7 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from tailrace.errors import PlanError
 from tailrace.plan.declared import as_fields
@@ -33,6 +33,13 @@ class Split:
     @property
     def size(self) -> int:
         return (self.file.size if self.end is None else self.end) - self.start
+
+
+class Merged(NamedTuple):
+    """One file in memory with the rows of several, and how many each has at most."""
+
+    file: File
+    most_rows: list[int]
 
 
 def byte_ranges(file: File, size: int) -> list[Split]:
@@ -90,8 +97,8 @@ class Scheme(ABC):
         `SourceError`, or `OSError` or an Arrow error, to which the caller adds the file's name.
         """
 
-    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
-        """One file in memory with the rows of several small ones, which is quicker to read, if there can be one."""
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> Merged | None:
+        """Several small files as one, which is quicker to read, if they can be."""
         return None
 
     def for_writing(self, fields: Fields) -> Scheme:

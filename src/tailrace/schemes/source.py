@@ -115,26 +115,48 @@ class Source:
         """Yield the rows of a share in order, and the records that cannot be read."""
         if len(share.splits) == 1:
             return self._read_splits(share.scheme, share.splits, columns)
-        runs = groupby(share.splits, lambda split: self._likeness(split, columns))
+        runs = groupby(share.splits, lambda split: split.size == split.file.size <= _COST_OF_OPENING or object())
         return _joined(item for _, run in runs for item in self._read_splits(share.scheme, list(run), columns))
-
-    def _likeness(self, split: Split, columns: Sequence[str]) -> object:
-        """Equal for whole small files that can be read as one."""
-        is_small = split.size == split.file.size <= _COST_OF_OPENING
-        return split.file.partition if is_small and self.path_field not in columns else object()
 
     def _read_splits(
         self, scheme: Scheme, splits: Sequence[Split], columns: Sequence[str]
     ) -> Iterator[pa.RecordBatch | BadLine]:
+        """One split, or several that are whole small files."""
         stored = [name for name in columns if name in (scheme.fields or ()) and name not in self.partition_fields]
-        if len(splits) > 1 and (merged := scheme.merged([split.file for split in splits], stored)):
-            items = list(scheme.read(Split(merged), stored))
-            if not any(isinstance(item, BadLine) for item in items):  # a bad line must know its own file
-                yield from self._completed(items, splits[0].file, columns, stored)
+        files = [split.file for split in splits]
+        alike = groupby(splits, lambda split: split.file if self.path_field in columns else split.file.partition)
+        runs = [list(run) for _, run in alike]
+        if len(splits) > 1 and (merged := scheme.merged(files, stored)):
+            items = list(scheme.read(Split(merged.file), stored))
+            batches = [item for item in items if not isinstance(item, BadLine)]
+            if len(batches) == len(items) and len(runs) == 1:  # a bad line must know its own file
+                yield from self._completed(batches, files[0], columns, stored)
                 return
+            if len(batches) == len(items) and sum(map(len, batches)) == sum(merged.most_rows) > 0:
+                yield self._from_many(batches, files, merged.most_rows, columns)
+                return
+        if len(runs) > 1:
+            yield from (item for run in runs for item in self._read_splits(scheme, run, columns))
+            return
         for split in splits:
             with reading(split.file.name):
                 yield from self._completed(scheme.read(split, stored), split.file, columns, stored)
+
+    def _from_many(
+        self, batches: list[pa.RecordBatch], files: Sequence[File], counts: list[int], columns: Sequence[str]
+    ) -> pa.RecordBatch:
+        """Add the fields that come from the paths of files that gave this many rows each."""
+        import numpy as np
+        import pyarrow as pa
+
+        from tailrace.kernels.arrays import as_arrow
+
+        rows, origins = pa.concat_batches(batches), as_arrow(np.repeat(np.arange(len(files)), counts))
+        arrays = [
+            rows[name] if name in rows.schema.names else self._values_from_paths(files, name).take(origins)
+            for name in columns
+        ]
+        return make_batch(arrays, columns, len(origins))
 
     def _completed(
         self, items: Iterable[pa.RecordBatch | BadLine], file: File, columns: Sequence[str], stored: Sequence[str]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tailrace.errors import OutputError, PlanError
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import INT64, TEXT, Fields
-from tailrace.schemes.scheme import Scheme, Split
+from tailrace.schemes.scheme import Merged, Scheme, Split
 from tailrace.schemes.text.base import UTF8, TextScheme, require_flat
 from tailrace.storage.compression import suffix_of
 from tailrace.storage.files import File
@@ -56,7 +56,7 @@ class TextLine(TextScheme):
 
         return read_lines(split, self.encoding, self.fields.pick(columns))
 
-    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> Merged | None:
         return None if INT64 in self.fields.pick(columns).values() else super().merged(files, columns)
 
     def for_writing(self, fields: Fields) -> Scheme:

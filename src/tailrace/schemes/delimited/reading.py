@@ -82,8 +82,8 @@ def _after_finding_layout(
     return find_layout(scheme, split.file, noted()), chain(head, found)
 
 
-def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> bytes | None:
-    """Join the texts of files, if they surely have one layout and no quote can reach from one into the next."""
+def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> list[bytes] | None:
+    """A header and the files' bodies, if they surely have one layout and no quote can reach from one into the next."""
     syntax, first = syntax_of(scheme), HeldFile.of(texts[0])
     header = texts[0][: texts[0].find(b"\n") + 1] if scheme.header is not False else b""
     bodies = [text[len(header) :] for text in texts]
@@ -101,8 +101,9 @@ def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> bytes | None:
     merged = b"".join([header, *bodies])
     if syntax.quote and syntax.quote in merged:
         balanced = not any(text.count(syntax.quote) % 2 for text in (header, *bodies))
-        return merged if balanced and paired_quotes(merged.removeprefix(BOM_UTF8), syntax, more=False) else None
-    return merged
+        if not (balanced and paired_quotes(merged.removeprefix(BOM_UTF8), syntax, more=False)):
+            return None
+    return [header, *bodies]
 
 
 def well_formed(scheme: Delimited, block: Records, layout: Layout) -> tuple[Records, dict[int, str]]:

@@ -128,7 +128,7 @@ class Delimited(TextScheme):
 
         return read_split(self, split, columns)
 
-    def merged_text(self, texts: Sequence[bytes]) -> bytes | None:
+    def merged_pieces(self, texts: Sequence[bytes]) -> list[bytes] | None:
         from tailrace.schemes.delimited.reading import under_one_header
 
         return under_one_header(self, texts)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tailrace.errors import OutputError, PlanError
 from tailrace.plan.types import Fields, List, Map, Record
-from tailrace.schemes.scheme import Scheme, Split, byte_ranges
+from tailrace.schemes.scheme import Merged, Scheme, Split, byte_ranges
 from tailrace.storage.compression import suffix_of
 from tailrace.storage.files import File, HeldFile, reading
 
@@ -35,7 +35,7 @@ class TextScheme(Scheme):
     def splits(self, file: File, size: int) -> list[Split]:
         return byte_ranges(file, size) if self.encoding == UTF8 else [Split(file)]
 
-    def merged(self, files: Sequence[File], columns: Sequence[str]) -> File | None:
+    def merged(self, files: Sequence[File], columns: Sequence[str]) -> Merged | None:
         if self.encoding != UTF8:
             return None
         texts = []
@@ -45,12 +45,12 @@ class TextScheme(Scheme):
             if len(text) == _MERGED_BYTES:
                 return None
             texts.append(text if text.endswith(b"\n") or not text else text + b"\n")
-        merged = self.merged_text(texts)
-        return None if merged is None else HeldFile.of(merged)
+        pieces = self.merged_pieces(texts)
+        return None if pieces is None else Merged(HeldFile.of(b"".join(pieces)), list(map(_count_lines, pieces[1:])))
 
-    def merged_text(self, texts: Sequence[bytes]) -> bytes | None:
-        """The text that has the records of all these, each of which is empty or ends with a line end."""
-        return None if any(text.startswith(codecs.BOM_UTF8) for text in texts) else b"".join(texts)
+    def merged_pieces(self, texts: Sequence[bytes]) -> list[bytes] | None:
+        """A heading, and then the records of each text. Each is empty or ends with a line end."""
+        return None if any(text.startswith(codecs.BOM_UTF8) for text in texts) else [b"", *texts]
 
     def write(self, stream: pa.NativeFile, fields: Fields, batches: Iterable[pa.RecordBatch]) -> None:
         from tailrace.schemes.text.writing import encoded_batches
@@ -72,6 +72,10 @@ class TextScheme(Scheme):
     @abstractmethod
     def lines(self, batch: pa.RecordBatch, fields: Fields) -> pa.Array:
         """Each row as text, with its line end."""
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
 
 
 def require_flat(fields: Fields, scheme: str) -> None:
