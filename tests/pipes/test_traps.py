@@ -3,6 +3,8 @@
 import datetime
 import decimal
 import math
+import random
+from collections import Counter
 
 import pytest
 
@@ -186,3 +188,29 @@ def test_looking_at_rows_after_a_run_leaves_the_runs_trap_alone(values, trap, tm
         tr.Flow("run", sink).run()
         assert len(sink.read().rows()) == 3
     assert len(trapped(trap)) == 1
+
+
+def test_only_the_groups_and_rows_at_fault_are_trapped(engine, trap):
+    chance = random.Random(2)
+    sizes = chance.choices([1, 2, 63, 64, 65, 200], [300, 100, 1, 1, 1, 1], k=900) + [63, 64, 65, 200] * 6
+    plans = [(size, chance.choice([0, 1, 1, 1, 63, 64, 70]), chance.choice("....................xe")) for size in sizes]
+    rows = tr.table([(k, n) for k, size in enumerate(sizes) for n in range(size)], {"k": int, "n": int}).trap(trap)
+
+    def results(group):
+        _, count, fate = plans[next(group).pop("k")]
+        yield from ({"made": n} for n in range(count))
+        if fate != ".":
+            yield {"made": "text" if fate == "x" else 1 // 0}
+
+    def result(row):
+        return {"made": {".": row["k"], "x": "text"}[plans[row["k"]][2]]}
+
+    failing = [(k, n) for k, (size, _, fate) in enumerate(plans) if fate != "." for n in range(size)]
+    for pipe, expected in [
+        (rows.group_by("k").apply(results, {"k": int, "made": int}), lambda k: [(k, n) for n in range(plans[k][1])]),
+        (rows.map(result, {"made": int}), lambda k: [(k,)] * sizes[k]),
+    ]:
+        assert bag(pipe, engine) == Counter(
+            row for k, plan in enumerate(plans) if plan[2] == "." for row in expected(k)
+        )
+        assert sorted((record["row"]["k"], record["row"]["n"]) for record in trapped(trap)) == failing

@@ -7,18 +7,23 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, groupby, islice
 from operator import itemgetter
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from tailrace.dsl.python.from_arrow import Row, as_rows
 from tailrace.dsl.python.task import BATCH_ROWS, PythonTask, slices
-from tailrace.dsl.python.values import Misfit, as_batch
+from tailrace.dsl.python.values import Misfit, as_batch, misfits_among
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Note
 from tailrace.plan.steps import Step
 
-T = TypeVar("T")
+_SMALL, _CHECKED_AT_ONCE = 64, 128  # rows, and groups
+
+
+class _SmallGroup(NamedTuple):
+    rows: list[Row]
+    results: list[Row]
 
 
 class _InputFailed(BaseException):
@@ -33,8 +38,8 @@ class GroupTask(PythonTask):
         self._function, self._keys, self._fields = function, keys, fields
 
     def _process(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
-        run = self._run_trapped if self._step.trap else self._run
-        results = chain.from_iterable(run(rows) for _, rows in groupby(_rows_of(batches), self._key_getter()))
+        groups = (rows for _, rows in groupby(_rows_of(batches), self._key_getter()))
+        results = self._run_trapped(groups) if self._step.trap else chain.from_iterable(map(self._run, groups))
         try:
             while chunk := list(islice(results, BATCH_ROWS)):
                 yield from (item for item in chunk if not isinstance(item, dict))
@@ -50,20 +55,40 @@ class GroupTask(PythonTask):
         except Exception as error:
             yield self._failed(key, error)
 
-    def _run_trapped(self, rows: Iterator[Row]) -> Iterator[Row | Note]:
-        arrived, made = _Spool[Row](), _Spool[Row]()
-        recorded = (arrived.add(row).copy() for row in rows)
-        first = next(recorded)
-        results = self._results({name: first[name] for name in self._keys}, chain([first], recorded))
-        try:
-            while chunk := list(islice(results, BATCH_ROWS)):
-                as_batch(chunk, self._fields)  # a misfit must fail this group, not a later batch
-                for result in chunk:
-                    made.add(result)
-        except Exception as error:
-            yield from (self._failed(row, error) for row in chain(arrived, rows))
-        else:
-            yield from made
+    def _run_trapped(self, groups: Iterator[Iterator[Row]]) -> Iterator[Row | Note]:
+        """A misfit must fail its own group, not a later batch. Small groups are checked many at a time."""
+        unchecked: list[_SmallGroup] = []
+        for rows in groups:
+            head, rest, made = list(islice(rows, _SMALL)), _Spool(), _Spool()
+            key = {name: head[0][name] for name in self._keys}
+            results = self._results(key, map(dict.copy, chain(head, map(rest.add, rows))))
+            try:
+                chunk = list(islice(results, _SMALL))
+                if is_small := max(len(head), len(chunk)) < _SMALL:
+                    unchecked.append(_SmallGroup(head, chunk))
+                while chunk and not is_small:
+                    as_batch(chunk, self._fields)
+                    for result in chunk:
+                        made.add(result)
+                    chunk = list(islice(results, BATCH_ROWS))
+            except Exception as error:
+                yield from self._checked(unchecked)
+                yield from (self._failed(row, error) for row in chain(head, rest, rows))
+            else:
+                if not is_small or len(unchecked) == _CHECKED_AT_ONCE:
+                    yield from chain(self._checked(unchecked), made)
+        yield from self._checked(unchecked)
+
+    def _checked(self, groups: list[_SmallGroup]) -> Iterator[Row | Note]:
+        """Empty the list, giving each group's results, or else its rows as failures."""
+
+        def convert(some: list[_SmallGroup]) -> pa.RecordBatch:
+            return as_batch([result for group in some for result in group.results], self._fields)
+
+        misfits = dict(misfits_among(groups, convert)) if groups else {}
+        for place, (rows, results) in enumerate(groups):
+            yield from (self._failed(row, misfits[place]) for row in rows) if place in misfits else results
+        groups.clear()
 
     def _results(self, key: Row, rows: Iterator[Row]) -> Iterator[Row]:
         results = self._function(rows)
@@ -76,11 +101,8 @@ class GroupTask(PythonTask):
         try:
             return as_batch(results, self._fields)
         except Misfit:
-            for result in results:
-                try:
-                    as_batch([result], self._fields)
-                except Misfit as misfit:
-                    self._failed({name: result[name] for name in self._keys}, misfit)
+            for place, misfit in misfits_among(results, lambda some: as_batch(some, self._fields)):
+                self._failed({name: results[place][name] for name in self._keys}, misfit)
             raise
 
     def _key_getter(self) -> Callable[[Row], object]:
@@ -100,15 +122,15 @@ def _rows_of(batches: Iterator[pa.RecordBatch]) -> Iterator[Row]:
         raise _InputFailed(error) from None
 
 
-class _Spool(Generic[T]):
-    """Items in order, on disk once they are many."""
+class _Spool:
+    """Rows in order, on disk once they are many."""
 
     def __init__(self) -> None:
-        self._items: list[T] = []
+        self._items: list[Row] = []
         self._file: IO[bytes] | None = None
         self._chunks = 0
 
-    def add(self, item: T) -> T:
+    def add(self, item: Row) -> Row:
         if len(self._items) == 8 * BATCH_ROWS:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  (closed when read or collected)
             pickle.dump(self._items, self._file)
@@ -116,7 +138,7 @@ class _Spool(Generic[T]):
         self._items.append(item)
         return item
 
-    def __iter__(self) -> Iterator[T]:
+    def __iter__(self) -> Iterator[Row]:
         if self._file:
             with self._file as file:
                 file.seek(0)

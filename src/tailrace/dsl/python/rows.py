@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from tailrace.dsl.python.from_arrow import as_rows, as_values
 from tailrace.dsl.python.task import PythonTask, slices
-from tailrace.dsl.python.values import Misfit, as_array, as_batch
+from tailrace.dsl.python.values import Misfit, as_array, as_batch, misfits_among
 from tailrace.kernels.arrays import as_arrow
 from tailrace.plan.expressions import Column, Literal, PythonCall
 from tailrace.plan.runtime import Note
@@ -70,13 +70,7 @@ class MapTask(PythonTask):
         return results, failures
 
     def _misfits(self, rows: Sequence[int], results: list[Any]) -> dict[int, Exception]:
-        misfits: dict[int, Exception] = {}
-        for row, result in zip(rows, results, strict=True):
-            try:
-                self._convert([result])
-            except Misfit as misfit:
-                misfits[row] = misfit
-        return misfits
+        return {rows[place]: misfit for place, misfit in misfits_among(results, self._convert)}
 
     def _calls(self, batch: pa.RecordBatch) -> Iterator[Any]:
         """Unlike a generator, a `map` goes on to the next row after an exception."""

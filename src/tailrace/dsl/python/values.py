@@ -5,15 +5,17 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from types import NoneType
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema, arrow_type, type_of
+
+T = TypeVar("T")
 
 _CLASSES: dict[t.Type, type | tuple[type, ...]] = {
     t.BOOL: bool,
@@ -37,6 +39,18 @@ _NESTED_CLASSES: dict[type, type | tuple[type, ...]] = {
 
 class Misfit(Exception):
     """Some value is not of its field's type."""
+
+
+def misfits_among(items: list[T], convert: Callable[[list[T]], object], first: int = 0) -> Iterator[tuple[int, Misfit]]:
+    """The places of the items that cannot be converted, found by halving."""
+    try:
+        convert(items)
+    except Misfit as misfit:
+        if len(items) == 1:
+            yield first, misfit
+        elif half := len(items) // 2:
+            yield from misfits_among(items[:half], convert, first)
+            yield from misfits_among(items[half:], convert, first + half)
 
 
 def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.RecordBatch:
