@@ -9,7 +9,7 @@ import os
 import sys
 from typing import NamedTuple
 
-from timing import WORK, compare, python, report
+from timing import WORK, chosen_options, compare, python, report
 
 ROWS = """SELECT i AS id, 'name ' || hash(i) % 5000 AS name, (hash(i, 1) % 10000000) / 100 AS x,
     TIMESTAMP '2000-01-01' + to_seconds(i * 47) AS moment FROM range({rows}) r(i)"""
@@ -88,15 +88,10 @@ SIDES = {"tailrace": with_tailrace, "duckdb": with_duckdb}
 
 
 def main():
-    import argparse
 
     import duckdb
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("only", nargs="*")
-    options = parser.parse_args()
+    options = chosen_options(__doc__)
     (folder := WORK / f"dialects-{options.rows}").mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
     duckdb.execute("SET enable_progress_bar = false")

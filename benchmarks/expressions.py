@@ -8,7 +8,7 @@ Plain DuckDB is laxer: it takes `1.5` as an integer, and its `\\w` and `trim` do
 import sys
 
 from functions import CASES, CONSTANTS, FIELDS, INPUT
-from timing import WORK, compare, python, report
+from timing import WORK, chosen_options, compare, python, report
 
 
 def with_tailrace(code, path):
@@ -40,16 +40,11 @@ def time_case(name, spellings, path, runs):
 
 
 def main():
-    import argparse
     import statistics
 
     import duckdb
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("only", nargs="*")
-    options = parser.parse_args()
+    options = chosen_options(__doc__)
     path = WORK / f"functions-{options.rows}.parquet"
     if not path.exists():
         WORK.mkdir(parents=True, exist_ok=True)

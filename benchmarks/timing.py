@@ -30,6 +30,17 @@ class Timing:
         return f"{self.seconds:.2f} s, {self.peak_mb:,.0f} MB"
 
 
+def chosen_options(usage):
+    """The size, the number of runs, and the only cases to time, if any are named."""
+    import argparse
+
+    parser = argparse.ArgumentParser(description=usage)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("only", nargs="*")
+    return parser.parse_args()
+
+
 def python(*arguments):
     return [sys.executable, *map(str, arguments)]
 
