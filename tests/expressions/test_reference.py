@@ -23,7 +23,8 @@ Where a function fails, the row fails. `.or_null()` after any expression gives n
 on casts, parsers and `list.get`.
 
 A few methods of `Expr` are short for these: `is_between`, `clip`, `replace`, `str.strip_prefix`, `str.strip_suffix`,
-`str.zfill` and `dt.date`.
+`str.zfill` and `dt.date`. `a.replace({old: new, ...})` is a `tr.when` for each key, otherwise `a`: so each `new` must
+share a type with `a`. `None` may be on either side.
 """
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import tailrace as tr
 from tailrace.plan.declared import as_fields
-from tailrace.schemes.text import samples
+from tailrace.schemes.text import samples, volume
 from tests.formats.helpers import clean, fields, save, scan, written
 
 
@@ -117,3 +117,12 @@ def test_what_is_written_is_standard_json():
         "b": "/w==",
         "m": {"1": 2},
     }
+
+
+@pytest.mark.parametrize("kernel_bytes", [0, 1 << 60])
+def test_two_spellings_of_one_map_key_make_a_bad_line(tmp_path, monkeypatch, kernel_bytes):
+    monkeypatch.setattr(volume, "KERNEL_BYTES", kernel_bytes)
+    path = save(tmp_path / "file", '{"m": {"1": "y", "01": "z"}}\n{"m": {"1": "y", "02": "z"}}\n')
+    rows, [bad] = scan(path, tr.JsonLines({"m": dict[int, str]}))
+    assert rows == [([(1, "y"), (2, "z")],)]
+    assert (bad.line, bad.reason) == (1, '"1" and "01" in the field "m" are the same key')

@@ -214,3 +214,30 @@ def test_only_the_groups_and_rows_at_fault_are_trapped(engine, trap):
             row for k, plan in enumerate(plans) if plan[2] == "." for row in expected(k)
         )
         assert sorted((record["row"]["k"], record["row"]["n"]) for record in trapped(trap)) == failing
+
+
+def test_trapped_floats_read_back(trap):
+    floats = [math.nan, math.inf, -math.inf, 1.5]
+    tr.table({"f": floats}).trap(trap, allow_all=True).check(tr.lit(False)).rows()
+    replayed = tr.read(trap, tr.JsonLines({"row": {"f": float}})).rows()
+    assert sorted(repr(record["row"]["f"]) for record in replayed) == sorted(map(repr, floats))
+
+
+WEST, EAST = (datetime.timezone(datetime.timedelta(hours=hours)) for hours in (-5, 1))
+
+
+@pytest.mark.parametrize(
+    ("kind", "fitting", "beyond"),
+    [
+        ("float32", math.inf, 1e300),
+        ("list<float32>", [2.0**127], [-(10**39)]),
+        ("instant", datetime.datetime.max.replace(tzinfo=EAST), datetime.datetime.max.replace(tzinfo=WEST)),
+        ("list<instant>", [datetime.datetime.min.replace(tzinfo=WEST)], [datetime.datetime.min.replace(tzinfo=EAST)]),
+    ],
+)
+def test_a_result_beyond_its_type_fails_its_row(engine, trap, kind, fitting, beyond):
+    made = tr.table({"n": [0, 1]}).trap(trap).map(lambda row: {"v": [fitting, beyond][row["n"]]}, {"v": kind})
+    assert made.rows(engine) == [{"v": fitting}]
+    [record] = trapped(trap)
+    assert record["row"] == {"n": 1}
+    assert f'the field "v" is {kind} and cannot hold' in record["reason"]

@@ -158,7 +158,7 @@ class Expr(AggregateMethods):
         return when(self.is_not_null(), apply("least", apply("greatest", self, low), high))
 
     def replace(self, mapping: Mapping[Any, object]) -> Expr:
-        """Swap each value that is a key of `mapping` for its entry, and keep the others."""
+        """Swap each value that is a key of `mapping` for its entry, of a like type, and keep the others."""
         pairs = dict(mapping)
         branches = [part for old, new in pairs.items() for part in (self.eq_missing(old), new)]
         in_turn = apply("when", *branches, self) if branches else self

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import datetime
 import decimal
+import math
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from types import NoneType
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from tailrace.plan.arrow import arrow_schema, arrow_type, type_of
 
 T = TypeVar("T")
 
+_FIRST, _LAST = (end.replace(tzinfo=datetime.UTC) for end in (datetime.datetime.min, datetime.datetime.max))
 _CLASSES: dict[t.Type, type | tuple[type, ...]] = {
     t.BOOL: bool,
     t.INT32: numbers.Integral,
@@ -77,7 +79,7 @@ def as_column(name: str, values: list[Any], kind: t.Type | None) -> pa.Array:
 
 
 def as_array(values: list[Any], kind: t.Type) -> pa.Array:
-    _require_fit(values, kind)
+    _require_fit(values, kind, kind)
     try:
         return pa.array(values, arrow_type(kind), from_pandas=False)
     except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
@@ -85,30 +87,44 @@ def as_array(values: list[Any], kind: t.Type) -> pa.Array:
         raise Misfit(f"is {kind} and cannot hold{culprit}: {error}") from None
 
 
-def _require_fit(values: list[Any], kind: t.Type) -> None:
+def _require_fit(values: list[Any], kind: t.Type, whole: t.Type) -> None:
     """Refuse what Arrow would quietly convert: 2.0 for an integer, a time for a date, text for a list."""
+
+    def refuse(strays: Iterable[object], why: str = "") -> None:
+        for stray in strays:
+            raise Misfit(f"is {whole} and cannot hold {stray!r:.100}{why}")
+
     for found in set(map(type, values)) - {NoneType}:
         if not _is_of(found, kind):
-            culprit = next(value for value in values if type(value) is found)
-            raise Misfit(f"is {kind} and cannot hold {culprit!r:.100}")
-    if isinstance(kind, t.Primitive | t.Decimal) and kind not in (t.TIMESTAMP, t.INSTANT):
+            refuse(value for value in values if type(value) is found)
+    if isinstance(kind, t.Primitive | t.Decimal) and kind not in (t.TIMESTAMP, t.INSTANT, t.FLOAT32):
         return
     present = [value for value in values if value is not None]
     match kind:
         case t.List(item):
-            _require_fit(list(chain.from_iterable(present)), item)
+            _require_fit(list(chain.from_iterable(present)), item, whole)
         case t.Map(key, item):
-            _require_fit(list(chain.from_iterable(present)), key)
-            _require_fit([each for value in present for each in value.values()], item)
+            _require_fit(list(chain.from_iterable(present)), key, whole)
+            _require_fit([each for value in present for each in value.values()], item, whole)
         case t.Record(fields):
             if unknown := set[str]().union(*present).difference(fields):
-                stray = next(value for value in present if not unknown.isdisjoint(value))
-                raise Misfit(f"is {kind} and cannot hold {stray!r:.100}")
+                refuse(value for value in present if not unknown.isdisjoint(value))
             for name, inner in fields.items():
-                _require_fit([value.get(name) for value in present], inner)
+                _require_fit([value.get(name) for value in present], inner, whole)
+        case t.FLOAT32:
+            refuse(value for value in present if math.inf > _size(value) >= t.FLOAT32_LIMIT)
         case _:
-            if stray := next((value for value in present if (value.tzinfo is None) == (kind == t.INSTANT)), None):
-                raise Misfit(f"is {kind} and cannot hold {stray}: an instant has a zone, and a timestamp has none")
+            zoned = kind == t.INSTANT
+            why = ": an instant has a zone, and a timestamp has none"
+            refuse((value for value in present if (value.tzinfo is None) == zoned), why)
+            if zoned:
+                edges = (value for value in present if not 1 < value.year < 9999)
+                why = ": in UTC it is outside the years 1 to 9999"
+                refuse((value for value in edges if not _FIRST <= value <= _LAST), why)
+
+
+def _size(number: float) -> float:
+    return abs(number if isinstance(number, int) else float(number))  # NumPy would compare in the number's own width
 
 
 def _is_of(found: type, kind: t.Type) -> bool:

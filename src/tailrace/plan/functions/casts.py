@@ -33,7 +33,6 @@ _DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _FLOAT_TEXT = rf"{_DIGITS}(?:[eE][+-]?[0-9]+)?|(?ai:[+-]?inf(?:inity)?|nan)"
 _EXPONENT = "[eE][+-]?[0-9]{1,3}"  # of a decimal
 _EXACT_IN_DOUBLE = 15  # digits
-_FLOAT32_LIMIT = "3.4028235677973366e38"  # the smallest double that would round to infinity
 
 
 def is_castable(source: Type, target: Type) -> bool:
@@ -186,7 +185,7 @@ def _to_float(site: Site) -> str:
     source = site.types[0]
     if site.call.type == t.FLOAT32:
         wide = site.cast(site[0], source, t.FLOAT64)
-        too_large = f"abs({wide}) >= {_FLOAT32_LIMIT} AND abs({wide}) < {INFINITY}"
+        too_large = f"abs({wide}) >= {t.FLOAT32_LIMIT!r} AND abs({wide}) < {INFINITY}"
         return f"CAST(CASE WHEN NOT ({too_large}) THEN {wide} END AS FLOAT)"
     if site.spark or not isinstance(source, t.Decimal) or source.precision <= _EXACT_IN_DOUBLE:
         return _plain(site, site[0])

@@ -110,12 +110,11 @@ def _array(values: Values, kind: t.Type, doubtful: list[Positions]) -> pa.Array:
 
 def _maps(values: Values, kind: t.Map, doubtful: list[Positions]) -> pa.Array:
     (lengths, absent), (items, keys) = values.lengths(), values.inner
-    names = _texts(keys)
-    pairs = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | as_numpy(names.dictionary_encode().indices))
-    doubtful.append(values.cells.first[pairs[1:][pairs[1:] == pairs[:-1]] >> 32])  # which have a key twice
     # Arrow allows no null among the keys, not even in a row that is about to be dropped.
-    parsed = _scalars(keys, names, kind.key, doubtful)
+    parsed = _scalars(keys, _texts(keys), kind.key, doubtful)
     parsed = pa.Array.from_buffers(parsed.type, len(parsed), [None, *parsed.buffers()[1:]], offset=parsed.offset)
+    pairs = np.sort(np.repeat(np.arange(len(lengths)) << 32, lengths) | as_numpy(parsed.dictionary_encode().indices))
+    doubtful.append(values.cells.first[pairs[1:][pairs[1:] == pairs[:-1]] >> 32])  # which have a key twice
     offsets, held = as_arrow(offsets_from(lengths)), _array(items, kind.value, doubtful)
     return pa.MapArray.from_arrays(offsets, parsed, held, arrow_type(kind), mask=as_arrow(absent))
 

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeAlias
 
 from tailrace.plan import types as t
@@ -15,6 +16,7 @@ from tailrace.schemes.text.parsing import shortened
 from tailrace.schemes.text.rules import respeller
 
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # JSON has no such numbers, so they are written as strings
+_NOT_FINITE_AS_READ = (*NOT_FINITE, "nan", "inf", "-inf")  # and as a trap has them
 
 Converter: TypeAlias = Callable[[Any], object]
 
@@ -87,8 +89,7 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
             each = converter(item, path, closed, any_text)
             return (list,), lambda items: [each(item) for item in items]
         case t.Map(key, value):
-            keys, values = _key_converter(key, path), converter(value, path, closed, any_text)
-            return (dict,), lambda pairs: [(keys(key), values(value)) for key, value in pairs.items()]
+            return (dict,), partial(_pairs, _key_converter(key, path), converter(value, path, closed, any_text), path)
         case t.Record(fields):
             members = {name: converter(inner, f"{path}.{name}", closed, any_text) for name, inner in fields.items()}
             return (dict,), record_converter(members, f"{path}.", closed)
@@ -104,7 +105,7 @@ def _rule(kind: t.Type, path: str, closed: bool, any_text: bool) -> tuple[tuple[
             int,
             Fraction,
             str,
-        ), lambda value: None if type(value) is str and value not in NOT_FINITE else parse(value)
+        ), lambda value: None if type(value) is str and value not in _NOT_FINITE_AS_READ else parse(value)
     if kind in t.INTEGERS:
         return (int, Fraction), lambda value: parse(str(value).removesuffix(".0"))
     return ((int, Fraction, str) if isinstance(kind, t.Decimal) else (str,)), parse
@@ -120,6 +121,14 @@ def _parser(kind: t.Type) -> Converter:
     }
     respell, build = respeller(kind), builders.get(kind, Decimal)
     return lambda value: None if (plain := respell(str(value))) is None else build(plain)
+
+
+def _pairs(keys: Converter, values: Converter, path: str, found: dict[str, Any]) -> list[tuple[object, object]]:
+    spellings: dict[object, str] = {}
+    for spelt in found:
+        if (earlier := spellings.setdefault(keys(spelt), spelt)) != spelt:
+            raise Unfit(f'{_shown(earlier)} and {_shown(spelt)} in the field "{path}" are the same key')
+    return [(key, values(found[spelt])) for key, spelt in spellings.items()]
 
 
 def _key_converter(kind: t.Type, path: str) -> Converter:

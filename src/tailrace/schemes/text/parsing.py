@@ -14,7 +14,7 @@ from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_type
 from tailrace.plan.functions.signatures import TIMES, whole_digits
 from tailrace.schemes.text.arrays import contents, may_hold, text_array, text_scalar, where_true
-from tailrace.schemes.text.rules import FLOAT32_LIMIT, PADDING, respeller
+from tailrace.schemes.text.rules import PADDING, respeller
 from tailrace.schemes.text.volume import too_many_for_python
 
 _SHOWN_CHARACTERS = 80
@@ -74,7 +74,7 @@ def _floats(texts: pa.Array, kind: t.Type) -> pa.Array:
     if (values := _cast_by_arrow(texts, t.FLOAT64)) is None:
         values = pc.if_else(pc.match_substring_regex(texts, _PLAIN_FLOAT), texts, text_scalar(None)).cast(pa.float64())
     numbers = as_numpy(values)
-    if not (finite := np.abs(numbers) < (FLOAT32_LIMIT if kind == t.FLOAT32 else np.inf)).all():
+    if not (finite := np.abs(numbers) < (t.FLOAT32_LIMIT if kind == t.FLOAT32 else np.inf)).all():
         values = as_arrow(numbers, finite & validity(values))
     return values.cast(arrow_type(kind))
 

@@ -14,7 +14,6 @@ from tailrace.plan.functions.literals import LIMITS, TIME_TEXTS
 from tailrace.plan.time_formats import Reading, reading_of
 
 PADDING = " \t\r\n"
-FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 
 _DIGITS = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 _FLOAT = re.compile(rf"{_DIGITS}(?:[eE][+-]?[0-9]+)?")
@@ -32,7 +31,7 @@ def respeller(kind: t.Type, date_format: str | None = None) -> Callable[[str], s
     elif kind in t.INTEGERS:
         respell = partial(_integer, LIMITS[kind])
     elif kind in t.FLOATS:
-        respell = partial(_float, FLOAT32_LIMIT if kind == t.FLOAT32 else math.inf)
+        respell = partial(_float, t.FLOAT32_LIMIT if kind == t.FLOAT32 else math.inf)
     elif isinstance(kind, t.Decimal):
         respell = partial(_decimal, kind)
     elif date_format:
