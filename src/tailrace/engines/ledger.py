@@ -65,7 +65,7 @@ class Ledger:
                 self._trap(step, note)
 
     def trap_rows(self, account: object, step: Step, batch: pa.RecordBatch, fields: Fields) -> None:
-        """As a note for each row, which those that a sample or a message may show still get."""
+        """Trap a batch of rows at once. Those that a sample or a message may show go through `note`."""
         assert step.trap
         path, limit = step.trap.path, step.trap.limit
         is_over = limit is not None and self.outcome.trapped[path] + len(batch) > limit

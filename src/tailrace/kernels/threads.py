@@ -17,7 +17,7 @@ def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahea
         yield from map(function, first)
         return
     items = chain(iter(first), items)
-    del first
+    del first  # or two large items would be held to the end
     waiting: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads, "tailrace-work") as pool:
         for item in items:

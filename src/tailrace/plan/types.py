@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from tailrace.errors import PlanError, listing, suggestion
 
 MAX_PRECISION = 38
+SUMMABLE_DIGITS = MAX_PRECISION - 10  # ten billion numbers of this many digits add up within 38
 FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 
 

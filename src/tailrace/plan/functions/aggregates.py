@@ -18,9 +18,6 @@ from tailrace.plan.expressions import AggregateCall, Expression
 from tailrace.plan.functions import cast
 from tailrace.plan.types import Type
 
-# A sum of this many digits fits 38 digits for ten billion rows.
-_SAFE_DIGITS = t.MAX_PRECISION - 10
-
 
 @dataclass(frozen=True)
 class Domain:
@@ -40,8 +37,8 @@ FLOAT = Domain("float", lambda kind: kind in t.FLOATS)
 DECIMAL = Domain("decimal", lambda kind: isinstance(kind, t.Decimal))
 NUMBER = Domain("number", lambda kind: INTEGER.admits(kind) or FLOAT.admits(kind) or DECIMAL.admits(kind))
 NARROW_DECIMAL = Domain(
-    f"decimal of up to {_SAFE_DIGITS} digits",
-    lambda kind: isinstance(kind, t.Decimal) and kind.precision <= _SAFE_DIGITS,
+    f"decimal of up to {t.SUMMABLE_DIGITS} digits",
+    lambda kind: isinstance(kind, t.Decimal) and kind.precision <= t.SUMMABLE_DIGITS,
 )
 
 

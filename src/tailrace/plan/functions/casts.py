@@ -21,7 +21,7 @@ from tailrace.plan.functions.signatures import (
     takes,
     whole_digits,
 )
-from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, shortcut, size_of
+from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, size_of
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 from tailrace.plan.functions.times import within_years
 from tailrace.plan.types import Type
@@ -172,8 +172,9 @@ def _to_decimal(site: Site) -> str:
     is_clear = (
         f"CASE WHEN {scaled} < 1e{min(target.precision, 13)} - 1 THEN abs({scaled} - floor({scaled}) - 5e-1) END > 1e-2"
     )
-    quick = f"CASE WHEN {is_clear} THEN {_plain(site, number)} END"
-    return shortcut(site, quick, number, lambda rest: site.cast(site.cast(rest, t.FLOAT64, t.TEXT), t.TEXT, target))
+    quick = site.share(f"CASE WHEN {is_clear} THEN {_plain(site, number)} END")
+    rest = site.share(f"CASE WHEN {quick} IS NULL THEN {number} END")  # what the casts share runs on every row
+    return f"coalesce({quick}, {site.cast(site.cast(rest, t.FLOAT64, t.TEXT), t.TEXT, target)})"
 
 
 def _plain(site: Site, value: str) -> str:

@@ -26,7 +26,6 @@ from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 _SAME = takes(t.List(T), gives=t.List(T))
 _SORTED = takes(t.List(SCALAR), gives=t.List(SCALAR))
 _EXTREME = takes(t.List(SCALAR), gives=SCALAR)
-_SUMMED_DIGITS = 28  # no list has enough such numbers for their sum to exceed 38
 
 
 def _item_type(site: Site) -> t.Type:
@@ -105,7 +104,7 @@ def _sum_type(kinds: Sequence[Any], _: object) -> t.Type:
 def _sum(site: Site) -> str:
     kind = t.Decimal(t.MAX_PRECISION, 0) if site.call.type == t.INT64 else site.call.type
     zero, item = site.constant(0, kind), _item_type(site)
-    if not site.spark and item not in t.FLOATS and as_decimal(item).precision <= _SUMMED_DIGITS:
+    if not site.spark and item not in t.FLOATS and as_decimal(item).precision <= t.SUMMABLE_DIGITS:
         return site.fill("TRY_CAST(CASE WHEN {0} IS NOT NULL THEN coalesce(list_sum({0}), 0) END AS {type})")
     items = mapped(site, site[0], lambda each: f"coalesce({site.cast(each, item, kind)}, {zero})")
     if site.spark:

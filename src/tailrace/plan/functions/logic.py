@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tailrace.plan import types as t
 from tailrace.plan.functions.signatures import ANY, COMPARABLE, SCALAR, T, is_nested, takes
 from tailrace.plan.functions.spelling import without_negative_zero
@@ -32,7 +34,11 @@ def _is_in(site: Site) -> str:
         return " OR ".join(site.apply("eq", (value, kind), (candidate, kind)) for candidate in candidates)
     if kind in t.FLOATS:  # Spark looks a long list up in a set, where -0.0 is not 0.0
         value, *candidates = (f"{each} + 0e0" for each in site.arguments)
-    # Inside a branch, DuckDB would try the candidates one by one.
+    return is_among(site, value, candidates)
+
+
+def is_among(site: Site, value: str, candidates: Sequence[str]) -> str:
+    """Many candidates are tested ahead of any branch, inside which DuckDB would try them one by one."""
     return site.share(f"{value} IN ({', '.join(candidates)})", ahead=len(candidates) >= MANY_VALUES and not site.spark)
 
 

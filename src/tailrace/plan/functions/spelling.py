@@ -58,12 +58,6 @@ def length_of(site: Site, position: int) -> str:
     return length if literal_within(position, 0)(site.call) else site.share(f"nullif({length}, -1)")
 
 
-def shortcut(site: Site, quick: str, argument: str, general: Callable[[str], str]) -> str:
-    """`quick`, or if that is null the general way. What that shares runs on all rows, so it sees null in the rest."""
-    quick = site.share(quick)
-    return f"coalesce({quick}, {general(site.share(f'CASE WHEN {quick} IS NULL THEN {argument} END'))})"
-
-
 def without_negative_zero(site: Site, sql: str, kind: t.Type) -> str:
     """The engines choose differently between 0.0 and -0.0, which compare equal."""
     return f"{sql} + {site.constant(0.0, kind)}" if kind in t.FLOATS else sql

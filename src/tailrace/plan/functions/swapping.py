@@ -7,7 +7,9 @@ from typing import Any
 
 from tailrace.plan import types as t
 from tailrace.plan.functions.literals import LIMITS
+from tailrace.plan.functions.logic import is_among
 from tailrace.plan.functions.signatures import T, takes
+from tailrace.plan.functions.spelling import item_at, list_of
 from tailrace.plan.functions.table import Function, Site
 
 
@@ -25,13 +27,14 @@ def can_swap(kind: t.Type, mapping: Mapping[Any, object]) -> bool:
 
 def _swap(site: Site) -> str:
     kind, (keys, values) = site.call.type, site.options
-    old, new = (", ".join(site.constant(each, kind) for each in side) for side in (keys, values))
+    old, new = ([site.constant(each, kind) for each in side] for side in (keys, values))
     if site.spark:
-        found = f"try_element_at(map_from_arrays(array({old}), array({new})), {site[0]})"
+        found = f"try_element_at(map_from_arrays({list_of(site, old)}, {list_of(site, new)}), {site[0]})"
     else:
         names = ", ".join(site.constant(str(key)) for key in keys)
-        found = f"[{new}][CAST(enum_code(TRY_CAST(CAST({site[0]} AS VARCHAR) AS ENUM({names}))) AS BIGINT) + 1]"
-    is_key = site.share(f"{site[0]} IN ({old})", ahead=not site.spark)  # DuckDB's cast is slow to miss
+        code = f"enum_code(TRY_CAST(CAST({site[0]} AS VARCHAR) AS ENUM({names})))"
+        found = item_at(site, list_of(site, new), f"CAST({code} AS BIGINT) + 1")
+    is_key = is_among(site, site[0], old)  # DuckDB's cast is slow to miss
     return f"CASE WHEN {is_key} THEN {found} ELSE {site[0]} END"
 
 

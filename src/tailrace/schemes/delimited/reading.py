@@ -98,12 +98,12 @@ def under_one_header(scheme: Delimited, texts: Sequence[bytes]) -> list[bytes] |
             return None
         if not 0 < start <= len(header):
             return None
-    merged = b"".join([header, *bodies])
-    if syntax.quote and syntax.quote in merged:
-        balanced = not any(text.count(syntax.quote) % 2 for text in (header, *bodies))
-        if not (balanced and paired_quotes(merged.removeprefix(BOM_UTF8), syntax, more=False)):
+    pieces = [header, *bodies]
+    if syntax.quote and any(syntax.quote in piece for piece in pieces):
+        balanced = not any(piece.count(syntax.quote) % 2 for piece in pieces)
+        if not (balanced and paired_quotes(b"".join(pieces).removeprefix(BOM_UTF8), syntax, more=False)):
             return None
-    return [header, *bodies]
+    return pieces
 
 
 def well_formed(scheme: Delimited, block: Records, layout: Layout) -> tuple[Records, dict[int, str]]:
