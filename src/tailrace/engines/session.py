@@ -82,6 +82,7 @@ class Query:
     ordered: bool = False  # it ends in ORDER BY, which must hold across batches and parts
     row_wise: bool = False  # its rows follow the order of one view's, which is worth keeping
     copied: tuple[str, ...] | None = None  # the fields of its one view, if it only picks and renames those
+    spared_sort: str = ""  # an ORDER BY that was left out, as the view's rows are in that order already
 
 
 class GuardTripped(Exception):

@@ -1,5 +1,6 @@
 """Setting the shared DuckDB database up for one run, and clearing it afterwards."""
 
+import json
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,7 @@ import duckdb
 from tailrace.storage.database import borrow, give_back
 
 _LEAST_TO_SHARE = 1 << 30  # of memory; under a lower limit, the next user might fail to sniff a file
+_ROW_BY_ROW = {"PROJECTION", "FILTER", "UNNEST"}
 _sizes: WeakKeyDictionary[duckdb.DuckDBPyConnection, tuple[int, int]] = WeakKeyDictionary()
 
 
@@ -44,3 +46,12 @@ def register(cursor: duckdb.DuckDBPyConnection, name: str, stream: object, about
     columns = cursor.register(f"{name}_stream", stream).table(f"{name}_stream").columns
     nothing = f"SELECT NULL AS {columns[0]} FROM (FROM range({about_rows}) LIMIT (SELECT CAST(random() * 0 AS INT)))"
     cursor.execute(f"CREATE TEMP VIEW {name} AS FROM {name}_stream UNION ALL BY NAME {nothing}")
+
+
+def keeps_order(cursor: duckdb.DuckDBPyConnection, sql: str) -> bool:
+    """Whether DuckDB takes one scan's rows through the query in order. It makes joins of some tests, such as IN."""
+    [(_, plan)] = cursor.execute(f"EXPLAIN (FORMAT json) {sql}").fetchall()
+    [operator] = json.loads(plan)
+    while operator["name"] in _ROW_BY_ROW:
+        [operator] = operator["children"]
+    return not operator["children"]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 import duckdb
 
 from tailrace.engines.local.allowance import Allowance
-from tailrace.engines.local.database import clear_database, open_database, register
+from tailrace.engines.local.database import clear_database, keeps_order, open_database, register
 from tailrace.engines.local.failures import engine_errors, translate
 from tailrace.engines.local.native_reading import parquet_scan, small_text
 from tailrace.engines.local.native_writing import native_write
@@ -192,6 +192,14 @@ class LocalSession(Session):
         return f"view_{next(self._numbers)}"
 
     def _sql(self, query: Query) -> str:
+        sql = self._with_scans(query)
+        if query.spared_sort and query.copied is None:
+            with self._cursor(query) as cursor:
+                if not keeps_order(cursor, sql):
+                    return f"{sql} {query.spared_sort}"
+        return sql
+
+    def _with_scans(self, query: Query) -> str:
         """The query, with its native scans defined in it: making and dropping views would cost a small run more."""
         natives = (view for view in query.views if view in self._native_selects)
         scans = ", ".join(f"{view.name} AS NOT MATERIALIZED ({self._native_selects[view]})" for view in natives)

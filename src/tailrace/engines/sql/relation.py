@@ -54,12 +54,12 @@ class Relation:
         names = column_names(self.fields)
         selected = ", ".join(f"{self.columns[field]} AS {name}" for field, name in zip(self.fields, names, strict=True))
         ordered = tail is None and bool(self.order)
-        must_sort = ordered and not (self.in_order and self.row_wise)
-        ending = f"ORDER BY {self.order_terms(dialect)}" if must_sort else tail or ""
+        sorting = f"ORDER BY {self.order_terms(dialect)}" if ordered else ""
+        spared, ending = (sorting, "") if ordered and self.in_order and self.row_wise else ("", tail or sorting)
         chain = ",\n".join(f"{name} AS ({sql})" for name, sql in self.definitions)
         sql = (f"WITH\n{chain}\n" if chain else "") + f"SELECT {selected} FROM {self.table} t {ending}".rstrip()
         copied = None if self.definitions or ending else self._copied_fields()
-        return Query(sql, self.fields, self.views, ordered, self.row_wise and not ending, copied)
+        return Query(sql, self.fields, self.views, ordered, self.row_wise and not ending, copied, spared)
 
     def order_terms(self, dialect: Dialect) -> str:
         return ", ".join(order_term(f"t.{key.identifier}", key.type, key.descending, dialect) for key in self.order)
