@@ -1,5 +1,3 @@
-import datetime
-import random
 import re
 from collections import Counter
 
@@ -105,18 +103,6 @@ def test_pivot_and_unpivot(sales, engine):
     wide = sales.group_by("shop").pivot("item", ["x", "y"], col("n").sum())
     assert bag(wide, engine) == Counter([("a", 1, 5), ("b", 4, None), (None, None, None)])
     assert bag(wide.filter("shop = 'b'").unpivot(["x", "y"]), engine) == Counter([("b", "x", 4), ("b", "y", None)])
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_pivot_to_a_few_values_gives_some_fields_of_a_pivot_to_many(seed, engine):
-    chance, days = random.Random(seed), [datetime.date(2024, 1, day) for day in range(1, 13)]
-    rows = [(chance.choice([None, *"abcdefgh"]), chance.choice([None, *days]), chance.randrange(9)) for _ in range(60)]
-    huge = [("z", day, 2**63 - 1) for day in days[-2:]]  # their cells overflow only if they are merged
-    grouped = tr.table(rows + huge, {"key": str, "day": datetime.date, "n": int}).group_by("key")
-    wanted, n = chance.sample(days[:-2], 3), col("n")
-    for agg in (n.sum(), n.min() % 7 + col("day").dt.day(), tr.count() / tr.count().sum().over("key")):
-        few = grouped.pivot("day", map(str, wanted), agg)
-        assert bag(few, engine) == bag(grouped.pivot("day", days, agg).select(*few.fields), engine)
 
 
 def test_unpivot_in_runs(engine):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial, reduce
-from operator import or_
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl import lowering
@@ -19,14 +18,15 @@ from tailrace.dsl.arguments import (
     require_count,
 )
 from tailrace.dsl.checks import checked
-from tailrace.dsl.expr import Expr, as_condition, col, lit, when
+from tailrace.dsl.expr import Expr, as_condition, col
 from tailrace.dsl.hints import missing_method, usage
+from tailrace.dsl.pivoting import pivot
 from tailrace.dsl.python.steps import require_function
 from tailrace.dsl.windows import row_number
 from tailrace.errors import PlanError
 from tailrace.plan import nodes
 from tailrace.plan.declared import FieldsLike, as_fields
-from tailrace.plan.expressions import AggregateCall, Column, Expression, PythonCall, WindowCall, parts, substitute
+from tailrace.plan.expressions import AggregateCall, Column, Expression, column, substitute
 from tailrace.plan.functions import render
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.nodes import HIDDEN
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
 
 _COLLECTING = ("collect", "collect_with_nulls")
-_TOTALS = ("count_rows", "count", "sum", "mean", "min", "max")
-_FEW_VALUES = 8  # to look each row up among more costs more than it tends to save
 
 GroupFunction = Callable[[Iterator[dict[str, Any]]], Iterable[Mapping[str, Any]] | Mapping[str, Any] | None]
 
@@ -52,12 +50,7 @@ class Grouped:
         """A row for each group: its keys, then these aggregates. `agg(n=tr.count(), best=col("score").max())`"""
         pipe = self._pipe
         with pipe._step("agg") as step:
-            for name, value in values.items():
-                if not isinstance(value, Expr):
-                    raise PlanError(f'"{name}" must be an aggregate, such as col("x").sum(), not {value!r:.100}')
-            bound = bind_columns(pipe.fields, (), values)
-            bound = {name: substitute(value, self._collecting_in_order) for name, value in bound.items()}
-            return pipe._then(lowering.aggregate(step, pipe.node, self._keys, bound))
+            return pipe._then(lowering.aggregate(step, pipe.node, self._keys, self._aggregates(values)))
 
     @usage('top(3, by=col("n").desc())')
     def top(self, n: int, by: Order, *, rank: str | None = None) -> Pipe:
@@ -96,21 +89,11 @@ class Grouped:
 
         A dict of values names the fields. Other values of `on` give no field.
         """
-        with self._pipe._step("pivot"):
+        pipe = self._pipe
+        with pipe._step("pivot") as step:
             named = values if isinstance(values, Mapping) else {str(value): value for value in values}
-            picks = {
-                name: col(on).is_null() if value is None else col(on) == lit(value) for name, value in named.items()
-            }
-            cell, fields = f"{HIDDEN}cell", self._pipe.fields
-            keys = {**self._keys, **bind_columns(fields, [on], {})}
-            few = 0 < len(named) <= _FEW_VALUES and all(value is not None for value in named.values())
-            if few and on not in self._keys and isinstance(agg, Expr) and _only_totals(agg.bind(fields)):
-                # The other values, which may be very many, share one cell.
-                keys[on] = when(reduce(or_, picks.values()), col(on)).otherwise(None).bind(fields)
-                agg = when(col(on).is_not_null(), agg).otherwise(None)
-            cells = Grouped(self._pipe, keys).agg(**{cell: agg})
-            columns = {name: when(picked, col(cell)).otherwise(None).max() for name, picked in picks.items()}
-            return cells.group_by(*self._keys).agg(**columns)
+            field, cell = column(on, pipe.fields[on]), self._aggregates({"agg": agg})["agg"]
+            return pipe._then(pivot(step, pipe.node, self._keys, field, named, cell))
 
     def check(self, condition: Condition, message: str | None = None, level: str = "strict") -> Pipe:
         """Pass the rows on, and fail every row of a group for which an aggregate condition is not true."""
@@ -125,6 +108,13 @@ class Grouped:
         def __getattr__(self, name):
             raise missing_method(self, "a grouping", name)
 
+    def _aggregates(self, values: Mapping[str, Expr]) -> dict[str, Expression]:
+        for name, value in values.items():
+            if not isinstance(value, Expr):
+                raise PlanError(f'"{name}" must be an aggregate, such as col("x").sum(), not {value!r:.100}')
+        bound = bind_columns(self._pipe.fields, (), values)
+        return {name: substitute(value, self._collecting_in_order) for name, value in bound.items()}
+
     def _collecting_in_order(self, part: Expression) -> Expression:
         """A `collect` that was given no order follows the pipe's."""
         if not isinstance(part, AggregateCall) or part.function not in _COLLECTING or len(part.arguments) > 1:
@@ -138,11 +128,3 @@ class Grouped:
         computed = {name: key for name, key in self._keys.items() if not isinstance(key, Column) or key.name != name}
         with self._pipe._step("group_by") as step:
             return self._pipe._then(lowering.extend(step, self._pipe.node, computed)), list(self._keys)
-
-
-def _only_totals(value: Expression) -> bool:
-    """Whether a group's value needs neither other groups, nor Python, nor more memory for more rows."""
-    return not any(
-        isinstance(part, WindowCall | PythonCall) or (isinstance(part, AggregateCall) and part.function not in _TOTALS)
-        for part in parts(value)
-    )
