@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tailrace import col, date, when
+from tailrace.plan.functions.signatures import is_nested
 from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import FLOAT64, INT32, INT64, TEXT, Fields
@@ -167,6 +168,18 @@ def test_long_mappings_and_lists_of_values(engine, kind, seed):
     fields = Fields({"a": kind})
     assert exprs[0].bind(fields).type == a.replace(dict([*mapping.items()][:5])).bind(fields).type
     assert (exprs[0].bind(fields).function == "replace") == (seed > 0 or kind != TEXT)
+
+
+@pytest.mark.parametrize("kind", [kind for kind in VALUES if not is_nested(kind)], ids=str)
+def test_a_long_list_of_values_acts_as_a_short_one(engine, kind):
+    generator = random.Random(str(kind))
+    values = [value for value in VALUES[kind] if value is not None]
+    halves = [generator.sample(values, (len(values) + 1) // 2)[:20] for _ in range(3)]
+    lists = [*halves, [*halves[0], None]]
+    rows = list(zip([*values, None]))
+    long = [a.is_in(each * 24) for each in lists]
+    assert all(each.bind(Fields({"a": kind})).options for each in long)
+    assert evaluate(engine, long, {"a": kind}, rows) == evaluate(engine, list(map(a.is_in, lists)), {"a": kind}, rows)
 
 
 def test_reversed_text(engine):

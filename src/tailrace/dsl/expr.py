@@ -14,6 +14,7 @@ from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.declared import TypeLike, as_type
 from tailrace.plan.expressions import Column, Expression, column, substitute
+from tailrace.plan.functions.literals import all_exactly_as
 from tailrace.plan.functions.logic import MANY_VALUES
 from tailrace.plan.functions.swapping import can_swap
 from tailrace.plan.sorting import ComputedKey
@@ -146,8 +147,15 @@ class Expr(AggregateMethods):
         """Whether the value equals one of `values`; null if it is null."""
         if isinstance(values, str | bytes | Expr) or not isinstance(values, Iterable):
             refuse("is_in", 'give a list of values, as in is_in(["a", "b"]); for a list field use .list.contains()')
-        ordered = sorted(values, key=repr) if isinstance(values, set | frozenset) else values
-        return apply("is_in", self, *ordered)
+        ordered = sorted(values, key=repr) if isinstance(values, set | frozenset) else [*values]
+        if len(ordered) < MANY_VALUES:
+            return apply("is_in", self, *ordered)
+
+        def bind(fields: Fields) -> Expression:
+            plain = all_exactly_as(ordered, self.bind(fields).type)
+            return (apply("is_in", self, options=plain) if plain else apply("is_in", self, *ordered)).bind(fields)
+
+        return Expr(bind)
 
     def is_between(self, low: object, high: object) -> Expr:
         """Whether `low <= value <= high`."""
@@ -160,12 +168,15 @@ class Expr(AggregateMethods):
     def replace(self, mapping: Mapping[Any, object]) -> Expr:
         """Swap each value that is a key of `mapping` for its entry, of a like type, and keep the others."""
         pairs = dict(mapping)
-        branches = [part for old, new in pairs.items() for part in (self.eq_missing(old), new)]
-        in_turn = apply("when", *branches, self) if branches else self
+
+        def in_turn() -> Expr:
+            branches = [part for old, new in pairs.items() for part in (self.eq_missing(old), new)]
+            return apply("when", *branches, self) if branches else self
+
         if len(pairs) < MANY_VALUES:
-            return in_turn
+            return in_turn()
         at_once = apply("replace", self, options=(tuple(pairs), tuple(pairs.values())))
-        return Expr(lambda fields: (at_once if can_swap(self.bind(fields).type, pairs) else in_turn).bind(fields))
+        return Expr(lambda fields: (at_once if can_swap(self.bind(fields).type, pairs) else in_turn()).bind(fields))
 
     def hash(self) -> Expr:
         """A non-negative integer that depends on the value alone, in every run and on both engines."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -183,6 +183,12 @@ class _Site:
 
     def constant(self, value: object, kind: Type | None = None) -> str:
         return self._printer.constant(value, kind or scalar_literal(value).type)
+
+    def constants(self, values: Iterable[object], kind: Type) -> str:
+        literal = self._printer.dialect.literal
+        # A cast of each of many integers would take the engines longer than all else.
+        listed = ", ".join(str(value) if type(value) is int else literal(value, kind) for value in values)
+        return self._printer.terms.mention(listed, verbatim=True)
 
     def share(self, sql: str, *, ahead: bool = False) -> str:
         return self._printer.share(sql, ahead=ahead)

@@ -8,6 +8,7 @@ import math
 import numbers
 import re
 import struct
+from collections.abc import Iterable
 from typing import Any
 
 from tailrace.errors import PlanError
@@ -82,6 +83,20 @@ def exactly_as(literal: Literal, kind: Type) -> Literal | None:
     except (ArithmeticError, ValueError):
         return None
     return None if value is None else Literal(kind, (), value)
+
+
+def all_exactly_as(values: Iterable[object], kind: Type) -> tuple[object, ...] | None:
+    """Python's single values as those of literals of the type, if it holds every one."""
+    converted = []
+    for value in values:
+        try:
+            literal = exactly_as(scalar_literal(value), kind)
+        except PlanError:
+            return None
+        if literal is None:
+            return None
+        converted.append(literal.value)
+    return tuple(converted)
 
 
 def _converted(value: Any, kind: Type) -> object:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from tailrace.plan import types as t
 from tailrace.plan.functions.signatures import ANY, COMPARABLE, SCALAR, T, is_nested, takes
 from tailrace.plan.functions.spelling import without_negative_zero
@@ -27,19 +25,22 @@ def _unequal(site: Site) -> str:
 
 
 def _is_in(site: Site) -> str:
-    value, *candidates = site.arguments
-    if not candidates:
+    """Many constants come as the options, which spares the plan a part for each."""
+    kind, (value, *candidates), constants = site.types[0], site.arguments, site.options
+    if not candidates and not constants:
         return "false"
-    if is_nested(kind := site.types[0]):
+    if is_nested(kind):
         return " OR ".join(site.apply("eq", (value, kind), (candidate, kind)) for candidate in candidates)
     if kind in t.FLOATS:  # Spark looks a long list up in a set, where -0.0 is not 0.0
         value, *candidates = (f"{each} + 0e0" for each in site.arguments)
-    return is_among(site, value, candidates)
+        kind, constants = t.FLOAT64, tuple(None if each is None else each + 0.0 for each in constants)
+    listed = site.constants(constants, kind) if constants else ", ".join(candidates)
+    return is_among(site, value, listed, many=len(constants or candidates) >= MANY_VALUES)
 
 
-def is_among(site: Site, value: str, candidates: Sequence[str]) -> str:
+def is_among(site: Site, value: str, candidates: str, *, many: bool) -> str:
     """Many candidates are tested ahead of any branch, inside which DuckDB would try them one by one."""
-    return site.share(f"{value} IN ({', '.join(candidates)})", ahead=len(candidates) >= MANY_VALUES and not site.spark)
+    return site.share(f"{value} IN ({candidates})", ahead=many and not site.spark)
 
 
 def _case(site: Site, results: list[str]) -> str:

@@ -27,14 +27,17 @@ def can_swap(kind: t.Type, mapping: Mapping[Any, object]) -> bool:
 
 def _swap(site: Site) -> str:
     kind, (keys, values) = site.call.type, site.options
-    old, new = ([site.constant(each, kind) for each in side] for side in (keys, values))
+
+    def typed(constants: tuple[object, ...]) -> str:
+        return f"CAST({list_of(site, [site.constants(constants, kind)])} AS {site.type_name(t.List(kind))})"
+
     if site.spark:
-        found = f"try_element_at(map_from_arrays({list_of(site, old)}, {list_of(site, new)}), {site[0]})"
+        found = f"try_element_at(map_from_arrays({typed(keys)}, {typed(values)}), {site[0]})"
     else:
-        names = ", ".join(site.constant(str(key)) for key in keys)
+        names = site.constants(map(str, keys), t.TEXT)
         code = f"enum_code(TRY_CAST(CAST({site[0]} AS VARCHAR) AS ENUM({names})))"
-        found = item_at(site, list_of(site, new), f"CAST({code} AS BIGINT) + 1")
-    is_key = is_among(site, site[0], old)  # DuckDB's cast is slow to miss
+        found = item_at(site, typed(values), f"CAST({code} AS BIGINT) + 1")
+    is_key = is_among(site, site[0], site.constants(keys, kind), many=True)  # DuckDB's cast is slow to miss
     return f"CASE WHEN {is_key} THEN {found} ELSE {site[0]} END"
 
 

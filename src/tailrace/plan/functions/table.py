@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -42,6 +42,9 @@ class Site(Protocol):
         """A record's field name as an identifier."""
 
     def constant(self, value: object, kind: Type | None = None) -> str: ...
+
+    def constants(self, values: Iterable[object], kind: Type) -> str:
+        """Constants with commas between them. Integers may come as another integer type."""
 
     def share(self, sql: str, *, ahead: bool = False) -> str:
         """Stand in for `sql`, which is computed once however often it is mentioned; if `ahead`, outside any branch."""
