@@ -9,10 +9,13 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise, starmap
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tailrace.errors import OutputError
+from tailrace.kernels.arrays import as_arrow, as_numpy
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan.types import Fields
 from tailrace.schemes.text.formatting import to_text
@@ -22,6 +25,7 @@ HELD_BYTES = 64 << 20
 MOST_PARTITIONS = 100_000
 
 _LONGEST_NAME = 255  # bytes
+_JOINED_BYTES = 4 << 20  # a writer spends more on each small batch than joining them costs
 
 
 @contextmanager
@@ -51,7 +55,13 @@ def by_partition(
         def read(start: int, size: int) -> pa.RecordBatch:
             return pa.ipc.read_record_batch(pa.py_buffer(os.pread(file.fileno(), size, start)), schema)
 
-        yield {folder: starmap(read, places) for folder, places in spilled.items()}
+        def rows_at(places: list[tuple[int, int]]) -> Iterator[pa.RecordBatch]:
+            if sum(size for _, size in places) <= _JOINED_BYTES:
+                yield pa.concat_batches(list(starmap(read, places)))
+            else:
+                yield from starmap(read, places)
+
+        yield {folder: rows_at(places) for folder, places in spilled.items()}
 
 
 def _rounds(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
@@ -71,20 +81,25 @@ def _split(batches: Sequence[pa.RecordBatch], keys: Fields) -> dict[str, pa.Reco
     if not batches:
         return {}
     rows = pa.concat_batches(batches)
-    codes = [pc.dictionary_encode(rows[name], null_encoding="encode").indices for name in keys]
-    order = pc.sort_indices(pa.RecordBatch.from_arrays(codes, list(keys)), [(name, "ascending") for name in keys])
-    ends = {end for code in codes for end in pc.run_end_encode(code.take(order)).run_ends.to_pylist()}
-    _require_few(len(ends), keys)
-    runs = list(pairwise([0, *sorted(ends)]))
-    firsts = pa.concat_arrays([order.slice(start, 1) for start, _ in runs])
+    codes = [_codes(rows[name]) for name in keys]
+    order = np.lexsort(codes[::-1])
+    starts = np.unique(np.concatenate([[0], *(np.flatnonzero(np.diff(code[order])) + 1 for code in codes)]))
+    _require_few(len(starts), keys)
+    runs, firsts = pairwise([*starts.tolist(), len(rows)]), as_arrow(order[starts])
     texts = zip(*(to_text(rows[name].take(firsts), kind).to_pylist() for name, kind in keys.items()), strict=True)
-    stored = rows.drop_columns(list(keys)).take(order)
+    stored = rows.drop_columns(list(keys)).take(as_arrow(order))
     pieces: dict[str, pa.RecordBatch] = {}
     for values, (start, end) in zip(texts, runs, strict=True):
         folder, piece = _folder(keys, values), stored.slice(start, end - start)
         # Different values can have one spelling, as NaNs do.
         pieces[folder] = pa.concat_batches([pieces[folder], piece]) if folder in pieces else piece
     return pieces
+
+
+def _codes(values: pa.Array) -> NDArray[np.unsignedinteger]:
+    """A number for each value, in the narrowest type: NumPy sorts those of two bytes by counting."""
+    encoded = pc.dictionary_encode(values, null_encoding="encode")
+    return as_numpy(encoded.indices).astype(np.min_scalar_type(len(encoded.dictionary)))
 
 
 def _folder(keys: Fields, values: Sequence[str | None]) -> str:
