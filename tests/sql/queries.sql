@@ -61,6 +61,10 @@ SELECT k, array_agg(id ORDER BY x NULLS LAST, id DESC), first(x ORDER BY id), la
 SELECT stddev(x), var_pop(x), median(x), quantile_cont(x, 0.3), percentile_disc(0.3) WITHIN GROUP (ORDER BY x) FROM a;
 SELECT k, s, sum(x), grouping(k, s) FROM a GROUP BY ROLLUP (k, s); -- spark
 SELECT k, s, count(k) FROM a GROUP BY CUBE (k, s) HAVING grouping(s) = 0 OR k > 1;
+SELECT k, s, count(*), avg(x), min(s), max(x), bool_and(x > 0), bool_or(x > 2) FROM a GROUP BY CUBE (k, s); -- spark
+SELECT k % 2, count(*), count(x), sum(x), avg(x) FILTER (WHERE x > 2) FROM a WHERE id < 0 GROUP BY ROLLUP (k % 2);
+SELECT k, s, count(DISTINCT x), median(x), sum(x) FROM a GROUP BY ROLLUP (k, s);
+SELECT k, s FROM a GROUP BY ROLLUP (k, s), ROLLUP (k);
 SELECT k, s, x FROM a GROUP BY x, GROUPING SETS ((k), (k, s), ());
 SELECT DISTINCT k, x > 1 FROM a;
 
@@ -106,6 +110,7 @@ SELECT id FROM a WHERE x NOT IN (SELECT y FROM b WHERE y > 1);
 SELECT id FROM a WHERE x NOT IN (SELECT y FROM b WHERE id < 0);
 SELECT id FROM a WHERE (k, x) IN (SELECT k, y FROM b);
 SELECT id FROM a WHERE x + 1 IN (SELECT y FROM b UNION SELECT 0) OR k = 1;
+SELECT id, x IN (SELECT y / 2 FROM b), 2 IN (SELECT y FROM b), coalesce(x, 5) NOT IN (SELECT id FROM b) FROM a;
 SELECT id, x IN (SELECT y FROM b), x NOT IN (SELECT y FROM b WHERE b.k = a.k) FROM a; -- spark
 SELECT id, x > ANY (SELECT y FROM b WHERE b.k = a.k), x <= ALL (SELECT y FROM b WHERE b.k = a.k) FROM a;
 SELECT id, x = ALL (SELECT y FROM b WHERE b.k = a.k), x <> ANY (SELECT y FROM b WHERE b.id = a.id) FROM a;

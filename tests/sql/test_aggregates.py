@@ -222,3 +222,20 @@ def test_collected_records_are_sorted_by_value(engine):
 def test_mistakes_show_when_built(build, message):
     with pytest.raises(tr.PlanError, match=rf"test_aggregates.py:\d+: .*{message}"):
         tr.table([], {"k": str, "x": int, "m": dict[str, int]}).agg(result=build())
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_each_level_of_a_rollup_is_as_if_grouped_alone(engine, seed):
+    rows = [{**row, "half": row["k"] % 2, "price": row["k"] * Decimal("0.25")} for row in awkward_rows(seed)]
+    kinds = {name: kind for name, (kind, _) in SAMPLES.items()}
+    table = tr.table(rows, {"k": int, "half": int, "price": "decimal(9,2)", **kinds})
+    calls = [f"{function}({name})" for name in SAMPLES for function in ("min", "max", "count")]
+    calls += [f"avg({name})" for name in ("flag", "small", "big", "real", "single", "money", "price")]
+    calls += [f"sum({name})" for name in ("flag", "small", "real", "single", "price")]
+    selected = ", ".join(f"{each} AS c{place}" for place, each in enumerate(calls))
+    levels = {"half, k": "GROUP BY half, k", "half, NULL": "GROUP BY half", "NULL, NULL": ""}
+    alone = " UNION ALL ".join(f"SELECT {keys}, {selected} FROM t {grouping}" for keys, grouping in levels.items())
+    rolled_up = f"SELECT half, k, {selected} FROM t GROUP BY ROLLUP (half, k)"
+    actual, expected = (tr.sql(f"{query} ORDER BY 1, 2", t=table) for query in (rolled_up, alone))
+    assert actual.fields == expected.fields
+    assert_alike(actual.rows(engine), expected.rows(engine))

@@ -31,7 +31,7 @@ from tailrace.plan.expressions import (
     replace_parts,
     substitute,
 )
-from tailrace.plan.functions import call, literal, render
+from tailrace.plan.functions import call, can_fail, literal, render
 from tailrace.plan.functions.windows import Over, partitioned, window
 from tailrace.plan.nodes import JoinKind, Limit, Node, Sort
 
@@ -108,14 +108,27 @@ def _looked_up(layout: Layout, node: Node, lookup: Lookup) -> Node:
     used = columns_in(*lookup.arguments)
     names = [name for name in node.fields if name in used]
     if isinstance(lookup, Match):
-        matched = _matching(layout, layout.distinct(node, names), lookup.block, lookup.probes, "semi")
-        node = join_back(layout, node, layout.extend(matched, {lookup.name: literal(True)}), "left", names)
+        node = _marked(layout, node, lookup, names)
         return layout.extend(node, {lookup.name: call("is_not_null", column(lookup.name, lookup.type))})
     rows = lay_out(layout, lookup.block, layout.distinct(node, names) if names else None)
     if isinstance(lookup, Summary):
         rows = group(layout, rows, [{name: all_columns(rows)[name] for name in names}], dict(lookup.calls), {}, None)
     gives_a_row = isinstance(lookup, Summary) or lookup.block.always_gives_a_row
     return join_back(layout, node, rows, "cross" if gives_a_row and not names else "left", names)
+
+
+def _marked(layout: Layout, node: Node, match: Match, names: Sequence[str]) -> Node:
+    """The rows with a field that is true where there is a match, which depends on the fields `names`, or else null."""
+    block, mark = match.block, {match.name: literal(True)}
+    outputs = [output.field for output in block.outputs]
+    # After a conversion, one probe might equal two different values.
+    alike = [probe.type for probe in match.probes] == [output.type for output in outputs]
+    if block.borrowed or not alike or can_fail(*match.probes):
+        matched = _matching(layout, layout.distinct(node, names), block, match.probes, "semi")
+        return join_back(layout, node, layout.extend(matched, mark), "left", names)
+    values = layout.distinct(lay_out(layout, block), (output.name for output in outputs))
+    equal = [call("eq", *pair) for pair in zip(match.probes, outputs, strict=True)]
+    return join(layout, node, layout.extend(values, mark), "left", equal)
 
 
 def _matching(layout: Layout, node: Node, block: Block, probes: Sequence[Expression], how: JoinKind) -> Node:
