@@ -62,6 +62,8 @@ def uses_of(regex):
         (s.contains(regex), lambda text: bool(re.search(regex, text))),
         (s.fullmatch(regex), lambda text: bool(re.fullmatch(regex, text))),
         (s.groups(regex, strict=False), groups),
+        (s.extract(regex, strict=False), lambda text: (groups(text) or [None])[0]),
+        (s.extract(regex, 0, strict=False), lambda text: (match := re.search(regex, text)) and match[0]),
         (s.extract_all(regex), lambda text: [match[0] for match in re.finditer(regex, text)]),
         (s.replace(regex, r"<\g<0>>"), lambda text: re.sub(regex, r"<\g<0>>", text)),
         (s.replace(regex, "$", all=False), lambda text: re.sub(regex, "$", text, count=1)),

@@ -151,8 +151,30 @@ def _groups(site: Site) -> str:
     return _captures(site, list(range(1, parse(site.options[0]).groups + 1)) or [0])
 
 
-def _one_group(site: Site) -> str:
-    return _captures(site, [parse(site.options[0]).group(site.options[1])])
+def _extract(site: Site) -> str:
+    regex, number = _with_wanted_group(site)
+    if not _is_filled(regex, number):
+        return item_at(site, _captures(site, [number]), 1)
+    found = _run(site, regex, lambda text, pattern: f"regexp_extract({text}, {site.constant(pattern)}, 1)", [number])
+    return "CASE WHEN {0} <> '' THEN {0} END".format(site.share(found))
+
+
+def _extract_fails(site: Site) -> str:
+    regex, number = _with_wanted_group(site)
+    found = site.fill("{value}") if _is_filled(regex, number) else _captures(site, [number])
+    return f"{found} IS NULL AND {site[0]} IS NOT NULL"
+
+
+def _with_wanted_group(site: Site) -> tuple[Regex, int]:
+    regex = parse(site.options[0])
+    return replace(regex, root=Group(regex.root, 0)), regex.group(site.options[1])
+
+
+def _is_filled(regex: Regex, number: int) -> bool:
+    """Whether empty text for a group can only mean no match, so that the engines' own, quicker extraction will do."""
+    nodes = list(walk(regex.root))
+    solid = {node.number for node in nodes if isinstance(node, Group) and not can_be_empty(node)}
+    return number in solid & certain_groups(regex.root) and Anchor("boundary") not in nodes
 
 
 def _template(regex: Regex, replacement: Any) -> list[str | int]:
@@ -255,10 +277,8 @@ ROWS = [
         _TEXT,
         "s.str.extract(regex, group)",
         "One group of the first match, by number or name: by default the first, or the whole match if there is none.",
-        lambda site: item_at(site, _one_group(site), 1),
-        fails=Failure(
-            "nothing matches", _no_match, lambda site: f"{_one_group(site)} IS NULL AND {site[0]} IS NOT NULL"
-        ),
+        _extract,
+        fails=Failure("nothing matches", _no_match, _extract_fails),
         check=lambda call: _check(call).group(call.options[1]),
     ),
     Function(
