@@ -10,7 +10,7 @@ from timing import WORK, compare, python, report, time_once
 
 CAPITALISED = r"\p{Lu}\p{Ll}{2,}"
 WORD = r"[\p{L}\p{M}\p{N}]+"
-PATTERNS = {"names": CAPITALISED, "cyrillic": WORD, "chunks": r"[^\s,]+"}
+PATTERNS = {"names": CAPITALISED, "cyrillic": WORD, "chunks": r"[^\s,]+", "bounded": r"\b\w\w+\b"}
 CLICKS = {"prev": str, "curr": str, "type": str, "n": int}
 DIVE = {"id": "c0", "site": "c25", "species": "c40"}
 WHOLE_DIVE = DIVE | {"day": "c18", "country": "c23", "reef": "c26", "lat": "c32", "lon": "c33", "page": "c39"}

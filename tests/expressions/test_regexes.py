@@ -46,6 +46,14 @@ def random_regex(generator, depth=0):
     return "".join(pieces)
 
 
+def random_words(generator):
+    """A regex between boundaries, which often starts or ends with a character of a word."""
+    atoms = [r"\w", r"\w", r"\w", r"(\w+)", r"(?:a|é,?)", r"[^\W\d]", r"(\d)", r"[ ,]", "(?i:É)"]
+    counts = ["", "", "+", "+", "*", "?", "+?", "{2,}", "{1,2}"]
+    inner = "".join(generator.choice(atoms) + generator.choice(counts) for _ in range(generator.randint(1, 2)))
+    return generator.choice([r"\b{}\b", r"\b{}\b", r"\b{}", r"{}\b"]).format(inner)
+
+
 def pythons_pieces(regex, text, limit=None):
     matches = list(re.finditer(regex, text))[: limit and limit - 1]
     starts, ends = [0, *(match.end() for match in matches)], [*(match.start() for match in matches), None]
@@ -81,10 +89,11 @@ def is_accepted(expr):
 
 
 @pytest.mark.parametrize("seed", range(0, PATTERNS, 25))
-def test_random_regexes_match_as_in_python(engine, seed):
+@pytest.mark.parametrize("make", [random_regex, random_words])
+def test_random_regexes_match_as_in_python(engine, seed, make):
     generator = random.Random(seed)
     texts = ["", *("".join(generator.choices("aabbéÉ_ ,1٣\n\x1f", k=generator.randint(1, 7))) for _ in range(60))]
-    regexes = [random_regex(generator) for _ in range(25)]
+    regexes = [make(generator) for _ in range(25)]
     cases = [(regex, *use) for regex in regexes for use in generator.sample(uses_of(regex), 4) if is_accepted(use[0])]
     assert len(cases) > 40
     results = evaluate(engine, [expr for _, expr, _ in cases], {"s": str}, [(text,) for text in texts])
@@ -95,6 +104,13 @@ def test_random_regexes_match_as_in_python(engine, seed):
         if value != python(text)
     ]
     assert wrong == []
+
+
+def test_a_repeated_group_holds_its_last_round_after_backtracking(engine):
+    regexes = [r"(\d){1,2}\d", r"(\d)*\d", r"(?:(\d)(\d))+\d", r"((\d){2})*?3", r"(1){1}x|1", r"(?:(\d)()){0,3}2"]
+    texts = ["1", "12", "123", "1234", "12345" * 2000]
+    results = evaluate(engine, [s.groups(regex, strict=False) for regex in regexes], {"s": str}, list(zip(texts)))
+    assert results == [[(m := re.search(regex, text)) and list(m.groups()) for text in texts] for regex in regexes]
 
 
 def test_a_log_line_gives_more_than_nine_groups(engine):
@@ -158,10 +174,11 @@ def test_what_an_engine_cannot_do_alike_is_refused(expr, message):
         (r"\w+'s", True),
         ("a.b", False),
         ("^a", False),
-        (r"a\b", False),
+        (r"a\b", True),
+        (r"a$", False),
         (r"\W", False),
         ("[^,]+", False),
     ],
 )
 def test_regexes_that_stay_within_pieces(regex, within):
-    assert only_within_pieces(regex, " \t\n") is within
+    assert all(only_within_pieces(regex, separator) for separator in " \t\n") is within

@@ -14,7 +14,7 @@ from tailrace.engines.local.session import LocalSession
 from tailrace.engines.sql.dialect import DUCKDB
 from tests.pipes.helpers import bag
 
-PARTS = ["a", "B", "é", "ΟΔΟΣ", "İ", "\u212a", "語", "😀", "7", "'", "-", "#", " ", " ", "\t", "\0", "\xa0", "x" * 11]
+PARTS = [*"aBéİ\u212a語😀7_'-#  \t\0\xa0", "ΟΔΟΣ", "x" * 11]
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +38,10 @@ def takes_shortcut(pipe):
 
 @pytest.mark.parametrize(
     "regex",
-    [r"[\p{L}\p{M}\p{N}]+", r"\S+", r"#\w+", r"[a-z']{2,3}", r"(?i)k|b-?a", r"[^ a]+", r"B?7*é\w*", r"[A-Z]x+|7"],
+    [
+        *[r"[\p{L}\p{M}\p{N}]+", r"\S+", r"#\w+", r"[a-z']{2,3}", r"(?i)k|b-?a", r"[^ a]+", r"B?7*é\w*", r"[A-Z]x+|7"],
+        *[r"\b\w\w+\b", r"\b[a-z]+\b", r"\b#|é\b", r"(?a)\b[a7]+\b"],
+    ],
 )
 @pytest.mark.parametrize("text", [col("line"), col("line").str.lower()], ids=["as is", "lowered"])
 def test_same_rows_as_the_plain_plan(regex, text):

@@ -16,7 +16,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, column
 from tailrace.plan.functions import call, can_fail, literal
 from tailrace.plan.functions.aggregates import aggregate
-from tailrace.plan.regex import may_start_with, only_within_pieces
+from tailrace.plan.regex import can_pass_over, only_within_pieces
 from tailrace.plan.runtime import Runner
 
 _WEIGHT = f"{n.HIDDEN}weight"
@@ -68,7 +68,7 @@ class _Shape:
             from tailrace.engines.piece_counting import PieceCounting
 
             separators = "".join(each for each in _ASCII if not each.isalpha() and only_within_pieces(self.regex, each))
-            followers = "".join(each for each in _ASCII if not may_start_with(self.regex, each))
+            followers = "".join(each for each in _ASCII if can_pass_over(self.regex, each))
             room = (runner.threads, runner.kernel_memory) if runner.kernel_memory else _ROOM_ON_AN_EXECUTOR
             task = PieceCounting(separators.encode(), followers.encode(), self.lowered, list(fields), *room)
             return n.Transform(step, (rows,), lambda _: task, fields)

@@ -3,62 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call
+from tailrace.plan.functions.captures import all_groups, lacks_match, one_group
+from tailrace.plan.functions.matching import SKIP, for_first_match, regex_of, run
 from tailrace.plan.functions.signatures import takes
-from tailrace.plan.functions.spelling import item_at, list_of, mapped
 from tailrace.plan.functions.table import Failure, Function, Site
-from tailrace.plan.regex.characters import WORD
-from tailrace.plan.regex.syntax import (
-    Anchor,
-    Group,
-    Regex,
-    Series,
-    can_be_empty,
-    certain_groups,
-    parse,
-    require_compilable,
-    walk,
-)
-from tailrace.plan.regex.writing import MARK, AsciiRe2, Java, MarkedRe2, Re2
-
-_Use = Callable[[str, str], str]
+from tailrace.plan.regex.syntax import Anchor, Group, Regex, Series, can_be_empty, parse, require_compilable, walk
+from tailrace.plan.regex.writing import MarkedRe2
 
 _TEST = takes(t.TEXT, gives=t.BOOL)
 _TEXT = takes(t.TEXT, gives=t.TEXT)
 _TEXTS = takes(t.TEXT, gives=t.List(t.TEXT))
-_SKIP = "(?s:.*?)"
-_SEPARATOR = "\x1f"
-
-
-def _run(site: Site, regex: Regex, use: _Use, captured: Collection[int] = ()) -> str:
-    """Give `use` the text and the translated regex. It makes a bool, a replacement, or a list of text."""
-    if site.spark:
-        return use(site[0], Java(captured).write(regex.root))
-    boundaries = sum(node == Anchor("boundary") for node in walk(regex.root))
-    pattern = Re2(captured).write(regex.root)
-    general = _on_marked_text(site, regex, use, captured, boundaries) if boundaries else use(site[0], pattern)
-    if not boundaries and not (captured and r"\p{" in pattern):
-        return general
-    plain = use(site[0], AsciiRe2(captured).write(regex.root))
-    return f"CASE WHEN strlen({site[0]}) = length({site[0]}) THEN {plain} ELSE {general} END"
-
-
-def _on_marked_text(site: Site, regex: Regex, use: _Use, captured: Collection[int], boundaries: int) -> str:
-    def unmarked(text: str) -> str:
-        return f"replace({text}, {site.constant(MARK)}, '')"
-
-    marks = MARK * 2 * boundaries  # each `\b` uses one up, and two matches can meet at a boundary
-    words, wrapped = site.constant(Re2().write(WORD) + "+"), site.constant(rf"{marks}\0{marks}")
-    result = use(f"regexp_replace({site[0]}, {words}, {wrapped}, 'g')", MarkedRe2(captured).write(regex.root))
-    if site.call.type == t.BOOL:
-        return result
-    return unmarked(result) if site.call.function == "replace_regex" else mapped(site, result, unmarked)
 
 
 def _check(call: Call) -> Regex:
@@ -87,94 +47,16 @@ def _search(site: Site, regex: Regex) -> str:
     if regex.literal:
         return f"contains({site[0]}, {site.constant(regex.literal)})"
     name = "regexp_like" if site.spark else "regexp_matches"
-    return _run(site, regex, lambda text, pattern: f"{name}({text}, {site.constant(pattern)})")
+    return run(site, for_first_match(site, regex), lambda text, pattern: f"{name}({text}, {site.constant(pattern)})")
 
 
 def _full_match(site: Site) -> str:
-    regex = parse(site.options[0])
+    regex = regex_of(site)
     return _search(site, replace(regex, root=Series((Anchor("start"), regex.root, Anchor("end")))))
 
 
 def _extract_all(site: Site) -> str:
-    return _run(
-        site, parse(site.options[0]), lambda text, pattern: f"regexp_extract_all({text}, {site.constant(pattern)}, 0)"
-    )
-
-
-def _captures(site: Site, numbers: list[int]) -> str:
-    """A list of these groups of the first match; null if there is none."""
-    regex = parse(site.options[0])
-    regex = replace(regex, root=Group(regex.root, 0))
-    if site.spark:
-        return site.share(_captures_on_spark(site, regex, numbers))
-    names = [f"'g{number}'" for number in numbers]
-
-    def first(text: str, pattern: str) -> str:
-        # Unlike regexp_extract, this tells an unused group, and no match, from empty text.
-        matches = f"regexp_extract_all({text}, {site.constant(pattern)}, {list_of(site, names)})"
-        return item_at(
-            site, mapped(site, matches, lambda match: list_of(site, [f"{match}[{name}]" for name in names])), 1
-        )
-
-    return site.share(_run(site, regex, first, numbers))
-
-
-def _captures_on_spark(site: Site, regex: Regex, numbers: list[int]) -> str:
-    # Spark extracts one group a run. One replacement lays them all out, unless the text holds the separator.
-    pattern, places = Java(numbers).write(regex.root), range(1, len(numbers) + 1)
-    layout = site.constant(_SEPARATOR.join(["", *(f"${place}" for place in places), ""]))
-    separator, plain = site.constant(_SEPARATOR), site.constant(pattern)
-    at_once = f"split(regexp_replace({site[0]}, {site.constant(pattern + '(?s:.*)')}, {layout}), {separator}, -1)"
-    singly = list_of(site, ["''", *(f"regexp_extract({site[0]}, {plain}, {place})" for place in places)])
-    pieces = site.share(
-        f"CASE WHEN NOT contains({site[0]}, {separator}) THEN {at_once}"
-        f" WHEN regexp_like({site[0]}, {plain}) THEN {singly} END"
-    )
-    groups = [
-        _if_used(site, regex, number, item_at(site, pieces, place + 1))
-        for place, number in zip(places, numbers, strict=True)
-    ]
-    return f"CASE WHEN array_size({pieces}) > 1 THEN {list_of(site, groups)} END"
-
-
-def _if_used(site: Site, regex: Regex, number: int, text: str) -> str:
-    """Spark gives empty text for a group that took no part in the match."""
-    if number in certain_groups(regex.root):
-        return text
-    if not any(isinstance(node, Group) and node.number == number and can_be_empty(node) for node in walk(regex.root)):
-        return f"nullif({text}, '')"
-    used = site.constant(rf"\A(?>{_SKIP}{Java(witnessed=number).write(regex.root)})\1")
-    return f"CASE WHEN {text} <> '' OR regexp_like({site[0]}, {used}) THEN {text} END"
-
-
-def _groups(site: Site) -> str:
-    return _captures(site, list(range(1, parse(site.options[0]).groups + 1)) or [0])
-
-
-def _extract(site: Site) -> str:
-    regex, number = _with_wanted_group(site)
-    if not _is_filled(regex, number):
-        return item_at(site, _captures(site, [number]), 1)
-    found = _run(site, regex, lambda text, pattern: f"regexp_extract({text}, {site.constant(pattern)}, 1)", [number])
-    return "CASE WHEN {0} <> '' THEN {0} END".format(site.share(found))
-
-
-def _extract_fails(site: Site) -> str:
-    regex, number = _with_wanted_group(site)
-    found = site.fill("{value}") if _is_filled(regex, number) else _captures(site, [number])
-    return f"{found} IS NULL AND {site[0]} IS NOT NULL"
-
-
-def _with_wanted_group(site: Site) -> tuple[Regex, int]:
-    regex = parse(site.options[0])
-    return replace(regex, root=Group(regex.root, 0)), regex.group(site.options[1])
-
-
-def _is_filled(regex: Regex, number: int) -> bool:
-    """Whether empty text for a group can only mean no match, so that the engines' own, quicker extraction will do."""
-    nodes = list(walk(regex.root))
-    solid = {node.number for node in nodes if isinstance(node, Group) and not can_be_empty(node)}
-    return number in solid & certain_groups(regex.root) and Anchor("boundary") not in nodes
+    return run(site, regex_of(site), lambda text, pattern: f"regexp_extract_all({text}, {site.constant(pattern)}, 0)")
 
 
 def _template(regex: Regex, replacement: Any) -> list[str | int]:
@@ -205,7 +87,7 @@ def _check_replace(call: Call) -> None:
 
 
 def _replace(site: Site) -> str:
-    regex, everywhere = parse(site.options[0]), site.options[2]
+    regex, everywhere = regex_of(site), site.options[2]
     pieces = _template(regex, site.options[1])
     if regex.literal and everywhere and all(isinstance(piece, str) for piece in pieces):
         return f"replace({site[0]}, {site.constant(regex.literal)}, {site.constant(''.join(map(str, pieces)))})"
@@ -218,11 +100,11 @@ def _replace(site: Site) -> str:
     )
 
     def substitute(text: str, pattern: str) -> str:
-        pattern = rf"\A({_SKIP}){pattern}" if skipping else pattern
+        pattern = rf"\A({SKIP}){pattern}" if skipping else pattern
         flags = ", 'g'" if everywhere and not site.spark else ""
         return f"regexp_replace({text}, {site.constant(pattern)}, {site.constant(written)}{flags})"
 
-    return _run(site, replace(regex, root=Group(regex.root, 0)), substitute, used)
+    return run(site, replace(regex, root=Group(regex.root, 0)), substitute, used)
 
 
 def _check_split(call: Call) -> None:
@@ -234,9 +116,9 @@ def _check_split(call: Call) -> None:
 
 
 def _split(site: Site) -> str:
-    regex, limit = parse(site.options[0]), site.options[1]
+    regex, limit = regex_of(site), site.options[1]
     if site.spark:
-        return _run(site, regex, lambda text, pattern: f"split({text}, {site.constant(pattern)}, {limit or -1})")
+        return run(site, regex, lambda text, pattern: f"split({text}, {site.constant(pattern)}, {limit or -1})")
     if regex.literal:
         separator = site.constant(regex.literal)
         pieces = site.share(f"string_split({site[0]}, {separator})")
@@ -244,10 +126,10 @@ def _split(site: Site) -> str:
 
     def cut(text: str, pattern: str) -> str:
         pieces = site.share(f"string_split_regex({text}, {site.constant(pattern)})")
-        leading = site.constant(r"\A" + f"{_SKIP}{pattern}" * ((limit or 1) - 1))
+        leading = site.constant(r"\A" + f"{SKIP}{pattern}" * ((limit or 1) - 1))
         return _limited(pieces, limit, f"regexp_replace({text}, {leading}, '')")
 
-    return _run(site, regex, cut)
+    return run(site, regex, cut)
 
 
 def _limited(pieces: str, limit: int | None, remainder: str) -> str:
@@ -266,7 +148,7 @@ ROWS = [
         _TEST,
         "s.str.contains(regex)",
         "Whether it matches anywhere.",
-        lambda site: _search(site, parse(site.options[0])),
+        lambda site: _search(site, regex_of(site)),
         check=_check,
     ),
     Function(
@@ -277,8 +159,8 @@ ROWS = [
         _TEXT,
         "s.str.extract(regex, group)",
         "One group of the first match, by number or name: by default the first, or the whole match if there is none.",
-        _extract,
-        fails=Failure("nothing matches", _no_match, _extract_fails),
+        one_group,
+        fails=Failure("nothing matches", _no_match, lacks_match),
         check=lambda call: _check(call).group(call.options[1]),
     ),
     Function(
@@ -286,7 +168,7 @@ ROWS = [
         _TEXTS,
         "s.str.groups(regex)",
         "The groups of the first match, or the whole match if there are none. An unused group is null.",
-        _groups,
+        all_groups,
         fails=Failure("nothing matches", _no_match),
         check=_check,
     ),

@@ -43,6 +43,15 @@ class Characters:
         single = len(self.ranges) == 1 and self.ranges[0][0] == self.ranges[0][1]
         return chr(self.ranges[0][0]) if single and self == Characters(self.ranges) else None
 
+    @property
+    def only_words(self) -> bool:
+        """Whether each of the characters is surely one that `\\w` matches."""
+        if self.negated or self.non_word:
+            return self.negated and self.non_word
+        listed = (chr(code) for low, high in self.ranges for code in range(low, high + 1))
+        of_words = (wanted and name in CATEGORIES and name[0] in "LN" for name, wanted in self.properties)
+        return all(of_words) and all(map(WORD.may_hold, listed))
+
     def may_hold(self, character: str) -> bool:
         """Exact for ASCII. Python knows no scripts, so with those any other character may be held."""
         if not character.isascii() and any(name in SCRIPTS for name, _ in self.properties):

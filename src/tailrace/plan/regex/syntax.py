@@ -106,18 +106,18 @@ def can_be_empty(node: Node) -> bool:
     return isinstance(node, Anchor)
 
 
-def first_characters(node: Node) -> Iterator[Characters]:
-    """The sets from which the first character of a match comes."""
+def first_characters(node: Node, step: int = 1) -> Iterator[Characters]:
+    """The sets from which the first character of a match comes, or with a `step` of -1 the last."""
     match node:
         case Characters():
             yield node
         case Series(items) | Choice(items):
-            for item in items:
-                yield from first_characters(item)
+            for item in items[::step]:
+                yield from first_characters(item, step)
                 if isinstance(node, Series) and not can_be_empty(item):
                     return
         case Group(item) | Repeat(item):
-            yield from first_characters(item)
+            yield from first_characters(item, step)
 
 
 def certain_groups(node: Node) -> set[int]:
@@ -130,6 +130,11 @@ def certain_groups(node: Node) -> set[int]:
         case Repeat(item, least) if least:
             return certain_groups(item)
     return set()
+
+
+def solid_groups(root: Node) -> set[int]:
+    """The groups that never match empty text."""
+    return {node.number for node in walk(root) if isinstance(node, Group) and not can_be_empty(node)}
 
 
 def _size(node: Node) -> int:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from tailrace.plan.regex import characters as sets
 from tailrace.plan.regex.characters import Characters
-from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series
+from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series, walk
 
 MARK = "\ufdd0"  # a noncharacter: Unicode keeps it for a program's own use
 
@@ -87,6 +87,21 @@ class MarkedRe2(Re2):
 class Java(_Writer):
     witnessed: int | None = None  # this group holds an empty one, which a backreference can test
 
+    def write(self, node: Node) -> str:
+        if not (isinstance(node, Repeat) and self._keeps_stale_groups(node)):
+            return super().write(node)
+        earlier = replace(node, least=max(node.least - 1, 0), most=node.most and node.most - 1)
+        rounds = Java().write(earlier) + self.write(node.item)
+        return rounds if node.least else f"(?:{rounds})?" + "?" * node.lazy
+
+    def _keeps_stale_groups(self, node: Repeat) -> bool:
+        """When Java gives back a round of a fixed length, it keeps that round's groups. So the last is written out."""
+        parts = list(walk(node.item))
+        varies = any(isinstance(part, Choice) or _has_range(part) for part in parts)
+        numbers = {each.number for each in parts if isinstance(each, Group)}
+        is_loop = node.most != 0 and (node.least, node.most) != (0, 1)
+        return is_loop and not varies and not numbers.isdisjoint([*self.captured, self.witnessed])
+
     def group(self, inner: str, number: int) -> str:
         return f"{inner}()" if number == self.witnessed else super().group(inner, number)
 
@@ -101,6 +116,10 @@ class Java(_Writer):
             word = r"[_\p{L}\p{N}]" if kind == "boundary" else "[_A-Za-z0-9]"
             return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         return {"line start": r"(?:\A|(?<=\n))", "line end": r"(?=\n|\z)"}.get(kind) or super().anchor(kind)
+
+
+def _has_range(node: Node) -> bool:
+    return isinstance(node, Repeat) and node.least != node.most
 
 
 @lru_cache(maxsize=1024)
