@@ -182,6 +182,16 @@ def test_a_long_list_of_values_acts_as_a_short_one(engine, kind):
     assert evaluate(engine, long, {"a": kind}, rows) == evaluate(engine, list(map(a.is_in, lists)), {"a": kind}, rows)
 
 
+def test_like_patterns(engine):
+    generator = random.Random(0)
+    texts = ["".join(generator.choices("aab😀%_\n", k=generator.randrange(7))) for _ in range(150)]
+    meanings = {"%": ".*", "_": ".", "!%": "%", "!_": "_", "a": "a", "b": "b", "😀": "😀"}
+    patterns = [generator.choices([*meanings, *"%%%a"], k=generator.randrange(8)) for _ in range(80)]
+    results = evaluate(engine, [a.str.like("".join(each), "!") for each in patterns], {"a": str}, list(zip(texts)))
+    regexes = ("(?s)" + "".join(map(meanings.get, each)) for each in patterns)
+    assert results == [[bool(re.fullmatch(regex, text)) for text in texts] for regex in regexes]
+
+
 def test_reversed_text(engine):
     generator = random.Random(9)
     texts = ["".join(generator.choices("ab \r\n\0é\u0301😀", k=generator.randrange(6))) for _ in range(300)]

@@ -10,6 +10,7 @@ from itertools import chain
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call
+from tailrace.plan.functions.like import like, pieces_of
 from tailrace.plan.functions.literals import constant_of
 from tailrace.plan.functions.signatures import takes
 from tailrace.plan.functions.spelling import (
@@ -112,23 +113,6 @@ def _pad(name: str, order: str) -> Function:
     )
 
 
-def _like_pattern(pattern: str, escape: str | None) -> list[str]:
-    """The pattern's characters; one that was escaped comes with its escape."""
-    require_text("a LIKE pattern", pattern)
-    pieces = re.findall(f"(?s){re.escape(escape)}.|." if escape else "(?s).", pattern)
-    if escape in pieces:
-        raise PlanError(f"the LIKE pattern {pattern!r} ends with its escape character")
-    return pieces
-
-
-def _like(site: Site) -> str:
-    pieces = _like_pattern(*site.options)
-    if not site.spark and all(len(piece) == 1 for piece in pieces):
-        return f"{site[0]} LIKE {site.constant(''.join(pieces))}"  # DuckDB speeds up only a LIKE with no ESCAPE
-    escaped = ("!" + piece[-1] if piece[-1] == "!" or piece[1:] in ("%", "_") else piece[-1] for piece in pieces)
-    return f"{site[0]} LIKE {site.constant(''.join(escaped))} ESCAPE '!'"
-
-
 def _check_separator(call: Call) -> None:
     require_text("a separator", call.options[0])
     if not call.options[0]:
@@ -226,8 +210,8 @@ ROWS = [
         takes(t.TEXT, gives=t.BOOL),
         "s.str.like(pattern, escape)",
         "SQL's: `%` is any text and `_` any character. There is no escape unless one is given.",
-        _like,
-        check=lambda call: _like_pattern(*call.options),  # type: ignore[arg-type]
+        like,
+        check=lambda call: pieces_of(*call.options),  # type: ignore[arg-type]
     ),
     Function(
         "replace_text",
