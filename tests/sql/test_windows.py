@@ -71,8 +71,9 @@ def within_one(rows, i):
         ({"order_by": "t", "rows": (-2, 1)}, lambda rows, i: rows[max(0, i - 2) : i + 2]),
         ({"order_by": "t", "rows": (1, None)}, lambda rows, i: rows[i + 1 :]),
         ({"order_by": "t", "range": (-1, 0)}, within_one),
+        ({"order_by": "t", "range": (-1, None)}, lambda rows, i: rows[rows.index(within_one(rows, i)[0]) :]),
     ],
-    ids=["partition", "sliding", "rest", "range"],
+    ids=["partition", "sliding", "rest", "range", "rest of a range"],
 )
 def test_any_aggregate_runs_over_a_frame(engine, window, frame):
     x = col("x")
@@ -102,6 +103,31 @@ def test_any_aggregate_runs_over_a_frame(engine, window, frame):
         for name, (expr, compute) in aggregates.items()
     }
     check(engine, random_rows(2), cases, "t")
+
+
+@pytest.mark.parametrize("start", [-2, 0, 1])
+def test_a_frame_to_the_end_has_a_first_and_a_last_row(engine, start):
+    def edge(place, pick):
+        return lambda rows, i: (pick(rows[max(0, i + start) :]) or [None])[place]
+
+    def every(rows):
+        return [row["x"] for row in rows]
+
+    cases = {
+        f"{name} {skips}": (
+            getattr(col("x"), name)(skip_nulls=skips).over("k", col("t").desc(), rows=(start, None)),
+            edge(place, present if skips else every),
+        )
+        for name, place in (("first_value", 0), ("last_value", -1))
+        for skips in (False, True)
+    }
+    check(engine, random_rows(3), cases, "-t")
+
+
+def test_equal_rows_have_one_order_in_all_frames(engine):
+    counts = {"before": (None, -1), "after": (1, None)}
+    pipe = tr.table({"t": [1] * 3}).select(**{n: tr.count().over(order_by="t", rows=r) for n, r in counts.items()})
+    assert pipe.sort("before").rows(engine) == [{"before": place, "after": 2 - place} for place in range(3)]
 
 
 def test_every_type_ranks_as_it_sorts(engine):

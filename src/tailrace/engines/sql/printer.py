@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
 from tailrace.engines.session import Query
 from tailrace.engines.sql.aggregates import print_aggregate, print_window
 from tailrace.engines.sql.clauses import CLAUSES
-from tailrace.engines.sql.dialect import Dialect
+from tailrace.engines.sql.dialect import SPARK, Dialect
 from tailrace.engines.sql.expressions import RowSql, print_row
 from tailrace.engines.sql.names import GUARD_MARK, column_name
 from tailrace.engines.sql.relation import OrderColumn, Relation
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
-from tailrace.plan.expressions import Expression, SortKey
+from tailrace.plan.expressions import Expression, SortKey, WindowCall, column
+from tailrace.plan.functions.windows import backwards, numbering, runs_to_the_end
 
 _BROADCAST_ROWS = 100_000
 _JOINS = {"left": "LEFT", "right": "RIGHT", "outer": "FULL", "semi": "SEMI", "anti": "ANTI"}
@@ -76,8 +77,11 @@ class Printer:
         )
 
     def window(self, node: n.Window, rows: Relation) -> Relation:
-        calls = {name: print_window(call, rows.columns, self._dialect) for name, call in node.calls.items()}
-        return replace(self.assign(rows, node.fields, {name: name for name in rows.fields}, calls), row_wise=False)
+        # Spark would compute a frame anew for each row if its start moves.
+        turned = {name: call for name, call in node.calls.items() if self._dialect is SPARK and runs_to_the_end(call)}
+        rows = self._windowed(rows, {**node.calls, **{name: numbering(call) for name, call in turned.items()}})
+        rows = self._windowed(rows, {name: backwards(call, column(name, t.INT64)) for name, call in turned.items()})
+        return replace(rows, fields=node.fields, row_wise=False)
 
     def join(self, node: n.Join, left: Relation, right: Relation) -> Relation:
         on_left = {name: f"l.{identifier}" for name, identifier in left.columns.items()}
@@ -142,6 +146,10 @@ class Printer:
             return rows
         added = self._then(rows, f"SELECT *, {_aliased(named)} FROM {rows.table}")
         return replace(added, added_layers=rows.added_layers + 1)
+
+    def _windowed(self, rows: Relation, calls: Mapping[str, WindowCall]) -> Relation:
+        printed = {name: print_window(call, rows.columns, self._dialect) for name, call in calls.items()}
+        return self.assign(rows, rows.fields, {name: name for name in rows.columns}, printed)
 
     def _keeping(self, rows: Relation, volatile_condition: str) -> Relation:
         """A filter that stays where it is: neither engine moves one across a volatile column."""

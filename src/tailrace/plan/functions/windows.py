@@ -58,7 +58,9 @@ WINDOWS = (
 
 _NAMES = {row.name for row in WINDOWS}
 _SAME_FOR_TIES = {"rank", "dense_rank", "percent_rank", "cume_dist"}
-FRAMED = {"first_value", "last_value", "first_present", "last_present"}
+_OPPOSITE = {"first_value": "last_value", "first_present": "last_present"}
+_OPPOSITE |= {last: first for first, last in _OPPOSITE.items()}
+FRAMED = set(_OPPOSITE)
 
 
 @dataclass(frozen=True)
@@ -171,6 +173,29 @@ def partitioned(call: Expression, keys: tuple[Expression, ...]) -> Expression:
     arguments = (*call.arguments[: shape.own], *keys, *call.arguments[shape.own :])
     shape = replace(shape, partition=shape.partition + len(keys))
     return replace(call, arguments=arguments, options=(shape, *call.options[1:]))
+
+
+def runs_to_the_end(call: WindowCall) -> bool:
+    """Whether the call's frame starts near the current row and ends with the partition."""
+    frame = shape_of(call).frame
+    return frame.start is not None and frame.end is None
+
+
+def numbering(call: WindowCall) -> WindowCall:
+    """Each row's place in the call's window."""
+    shape = shape_of(call)
+    return WindowCall(t.INT64, call.arguments[shape.own :], "row_number", (replace(shape, own=0), None))
+
+
+def backwards(call: WindowCall, place: Column) -> WindowCall:
+    """A call that `runs_to_the_end`, as one that runs from the start. `place` holds its `numbering`."""
+    shape, arguments = shape_of(call), call.arguments
+    descending = tuple(not flag for flag in shape.descending)
+    if shape.frame.unit == "rows":  # equal rows, too, must come in the opposite order
+        arguments, descending = (*arguments[: shape.own + shape.partition], place), (True,)
+    shape = replace(shape, descending=descending, frame=Frame(shape.frame.unit, None, -(shape.frame.start or 0)))
+    function = _OPPOSITE.get(call.function, call.function)
+    return WindowCall(call.type, arguments, function, (shape, *call.options[1:]))
 
 
 def settled(call: WindowCall, fields: Fields) -> WindowCall:
