@@ -131,6 +131,18 @@ def test_one_odd_line_leaves_the_others_to_the_kernel(tmp_path, monkeypatch):
     assert decoded == [line.encode() for line in lines[1:3]]
 
 
+@pytest.mark.parametrize(("keys", "by_the_kernel"), [(60, True), (250, False)])
+def test_lines_that_lack_most_keys(tmp_path, monkeypatch, keys, by_the_kernel):
+    monkeypatch.setattr(volume, "KERNEL_BYTES", 0)
+    taken, read_block = [], by_kernel.read_block
+    monkeypatch.setattr(by_kernel, "read_block", lambda *given: taken.append(read_block(*given)) or taken[-1])
+    fields = {f"k{key}": str for key in range(keys)}
+    objects = [{f"k{number * 7 % keys}": f"é{number}"} for number in range(2000)]
+    rows, bad = scan(save(tmp_path / "file", "\n".join(map(json.dumps, objects))), tr.JsonLines(fields))
+    assert (rows, bad) == ([tuple(map(each.get, fields)) for each in objects], [])
+    assert (taken[0] is not None) == by_the_kernel
+
+
 @pytest.mark.parametrize("rows", [0, 1, 500])
 def test_columns_of_base64_are_as_in_python(rows):
     chance = random.Random(rows)

@@ -39,6 +39,7 @@ _LF, _CR, _OPEN, _CLOSE, _CLOSE_LIST, _COMMA = b"\n\r{}],"
 _NO_ROOM = -2  # in place of a position
 _UNWANTED = -1  # in place of a slot's number
 _DEEPEST = 64
+_CELLS_A_BYTE, _MOST_CELLS = (1, 16), 1 << 27  # a key that a row lacks takes cells, but no bytes
 # The columns of the table of slots. The slots inside one are a range. One that begins a row has its width.
 _KIND, _NAME_START, _NAME_END, _INNER_START, _INNER_END, _OWNER, _PLACE, _WIDTH = range(8)
 
@@ -75,16 +76,20 @@ class Found(NamedTuple):
 
 
 def find_values(data: bytes, record: Slot, *, closed: bool) -> Found | None:
-    """None if the rows lack most keys. The text ends with a line end, and `closed` allows no other keys."""
+    """None if the rows lack nearly all keys. The text ends with a line end, and `closed` allows no other keys."""
     slots, names = _table(record)
-    # Escapes are undone in place, and NULL is put after the text.
     source, text = np.frombuffer(data, np.uint8), np.frombuffer(pa.allocate_buffer(len(data) + 1 + 8), np.uint8)
-    text[: len(data)], text[len(data) :] = source, NULL[0]
     room = len(data) + 2 * len(slots)
-    ends, first, owners, starts = (np.frombuffer(pa.allocate_buffer(4 * room), np.int32) for _ in range(4))
+    first, owners, starts = (_positions(room) for _ in range(3))
     outer, keys = np.empty((_DEEPEST, 3), np.int64), np.empty(MOST_KEYS, np.uint64)
-    rows, lines = _find(source, text, names, slots, closed, ends, first, owners, starts, outer, keys)
-    if rows == _NO_ROOM:
+    for cells_a_byte in _CELLS_A_BYTE:
+        # Escapes are undone in place, and NULL is put after the text.
+        text[: len(data)], text[len(data) :] = source, NULL[0]
+        ends = _positions(min(room * cells_a_byte, max(room, _MOST_CELLS)))
+        rows, lines = _find(source, text, names, slots, closed, ends, first, owners, starts, outer, keys)
+        if rows != _NO_ROOM:
+            break
+    else:
         return None
 
     @cache
@@ -94,6 +99,10 @@ def find_values(data: bytes, record: Slot, *, closed: bool) -> Found | None:
 
     declined = starts[:lines] < 0
     return Found(_values(slots.tolist(), 0, cells), starts[:lines][~declined], ~starts[:lines][declined])
+
+
+def _positions(count: int) -> Positions:
+    return np.frombuffer(pa.allocate_buffer(4 * count), np.int32)
 
 
 def _values(slots: list[list[int]], number: int, cells: Any) -> Values:
