@@ -6,6 +6,8 @@ ORDERS, CUSTOMERS = "'orders.parquet'", "'customers.parquet'"
 FEW = f"(FROM {CUSTOMERS} WHERE name < 'name 15') few"
 DAYS = ["2015-01-01", "2016-02-03", "2020-05-06"]
 YEAR = [f"2016-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
+CUBE = """SELECT customer % 10 AS a, customer % 7 AS b, left(day, 4) AS year, count(*) AS n, max(amount) AS most
+    FROM {} GROUP BY CUBE (customer % 10, customer % 7, left(day, 4))"""
 IN_TURN = "PARTITION BY customer ORDER BY id"
 
 BY_HAND = {
@@ -32,6 +34,7 @@ BY_HAND = {
     "unpivot": f"UNPIVOT (SELECT id, city, day FROM {ORDERS}) ON city, day INTO NAME name VALUE value",
     "pivot": f"PIVOT {ORDERS} ON day IN {tuple(DAYS)} USING max(amount) GROUP BY city",
     "pivot-wide": f"PIVOT {ORDERS} ON day IN {tuple(YEAR)} USING max(amount) GROUP BY city",
+    "cube": CUBE.format(ORDERS),
     "sums": f"SELECT customer, sum(id)::BIGINT AS total, round(stddev(amount), 3) AS spread FROM {ORDERS} GROUP BY 1",
     "count-distinct": f"SELECT city, count(DISTINCT customer) AS n FROM {ORDERS} GROUP BY 1",
     "median": f"SELECT city, median(customer) AS middle FROM {ORDERS} GROUP BY 1",
@@ -114,6 +117,7 @@ def flows():
         "unpivot": lambda: orders().select("id", "city", "day").unpivot(["city", "day"]),
         "pivot": lambda: orders().group_by("city").pivot("day", DAYS, amount.max()),
         "pivot-wide": lambda: orders().group_by("city").pivot("day", YEAR, amount.max()),
+        "cube": lambda: tr.sql(CUBE.format("orders"), orders=orders()),
         "sums": lambda: by("customer", total=col("id").sum(), spread=amount.std().round(3)),
         "count-distinct": lambda: by("city", n=col("customer").count_distinct()),
         "median": lambda: by("city", middle=col("customer").median()),
