@@ -38,16 +38,28 @@ def test_a_cell_holds_the_aggregate_of_its_rows(name, engine):
         assert sorted(map(repr, wide)) == sorted(repr((key, *(cells.get((key, day)) for day in days))) for key in keys)
 
 
-@pytest.mark.parametrize("values", [2, 12])
-def test_only_a_listed_cell_can_overflow(values, engine, tmp_path):
-    huge = 2**63 - 1
+@pytest.mark.parametrize("others", [[], [None], range(2, 12)], ids=["few", "with null", "many"])
+def test_only_a_listed_cell_can_overflow(others, engine, tmp_path):
+    huge, trap = 2**63 - 1, tmp_path / "bad.jsonl"
     rows = tr.table([("a", 0, 1), ("a", 1, huge), ("a", 1, huge), ("a", 99, huge), ("a", 99, huge)], ["key", "on", "n"])
-    assert bag(rows.group_by("key").pivot("on", range(0, -values, -1), N.sum()).select("0"), engine) == {(1,): 1}
+    assert bag(rows.group_by("key").pivot("on", [0, *others], N.sum()).select("0"), engine) == {(1,): 1}
+    wide = rows.group_by("key").pivot("on", [0, 1, *others], N.sum()).select("0", "1").write(tmp_path / "out.csv")
     with pytest.raises(tr.RowError, match="pivot"):
-        rows.group_by("key").pivot("on", range(values), N.sum()).rows(engine)
-    wide = rows.trap(tmp_path / "bad.jsonl").group_by("key").pivot("on", range(values), N.sum())
-    assert bag(wide.select("0", "1"), engine) == {(1, None): 1}
-    assert len(trapped(tmp_path / "bad.jsonl")) == 1
+        tr.Flow("wide", wide).run(engine)
+    tr.Flow("wide", wide, settings={"tailrace.trap": str(trap)}).run(engine)
+    assert (tmp_path / "out.csv").read_text() == "0,1\n1,\n"
+    assert [record["row"] for record in trapped(trap)] == [{"key": "a", "on": 1}]
+
+
+@pytest.mark.parametrize("values", [2, 12])
+def test_a_key_may_be_made_of_the_field(values, engine):
+    rows = tr.table({"on": [0, 1, 1, 99], "n": [1, 2, 3, 4]})
+    for key, expected in (
+        (col("on") // 50, [(0, 1, 3), (1, None, None)]),
+        (col("on"), [(0, 1, None), (1, None, 3), (99, None, None)]),
+    ):
+        wide = rows.group_by(key=key).pivot("on", range(values), N.max()).select("key", "0", "1")
+        assert tuples(wide.sort("key"), engine) == expected
 
 
 @pytest.mark.parametrize("values", [2, 12])

@@ -66,6 +66,17 @@ def test_a_condition_never_fails_on_a_row_that_a_join_or_a_guard_drops(engine):
     assert tr.sql(query, t=t, u=u).rows(engine=engine) == [{"k": 0}, {"k": 1}, {"k": 2}]
 
 
+def test_the_left_side_of_in_fails_only_where_it_is_needed(engine):
+    tables = {"t": tr.table({"v": [0, 2, 4]}), "u": tr.table({"x": [2, 2]})}
+    test = "4 // v IN (SELECT x FROM u)"
+    guarded = f"SELECT CASE WHEN v <> 0 THEN {test} END, v = 0 OR {test}, try({test}) FROM t ORDER BY v"
+    rows = [list(row.values()) for row in tr.sql(guarded, **tables).rows(engine)]
+    assert rows == [[None, True, None], [True] * 3, [False] * 3]
+    for failing in (f"v = 2 OR {test}", "4 // v IN (SELECT x FROM u WHERE x < 0)"):
+        with pytest.raises(tr.RowError, match="4 // 0"):
+            tr.sql(f"SELECT {failing} FROM t", **tables).rows(engine)
+
+
 def test_failing_rows_go_to_the_pipes_trap(engine, tmp_path):
     t = tr.table([("1",), ("x",)], {"text": str}).trap(tmp_path / "bad.jsonl")
     assert tr.sql("SELECT CAST(text AS INT) AS n FROM t", t=t).rows(engine=engine) == [{"n": 1}]

@@ -87,11 +87,13 @@ class Grouped:
     def pivot(self, on: str, values: Iterable[object] | Mapping[str, object], agg: Expr) -> Pipe:
         """A field for each of `values` of the field `on`, holding the aggregate `agg`, or null where there is no row.
 
-        A dict of values names the fields. Other values of `on` give no field.
+        A dict gives each field's name and then its value. Other values of `on` give no field.
         """
         pipe = self._pipe
         with pipe._step("pivot") as step:
             named = values if isinstance(values, Mapping) else {str(value): value for value in values}
+            if not isinstance(on, str):
+                raise PlanError("on is the name of a field; assign an expression to a field first")
             field, cell = column(on, pipe.fields[on]), self._aggregates({"agg": agg})["agg"]
             return pipe._then(pivot(step, pipe.node, self._keys, field, named, cell))
 

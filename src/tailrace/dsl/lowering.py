@@ -53,7 +53,7 @@ def aggregate(step: Step, node: n.Node, keys: Mapping[str, Expression], values: 
     t.Fields((name, value.type) for name, value in (*keys.items(), *values.items()))  # refuses a name used twice
     every_part = list(parts(*values.values()))
     calls = [part for part in every_part if isinstance(part, AggregateCall)]
-    node, names = as_fields(step, node, [*keys.values(), *_computed_arguments(calls)])
+    node, names = as_fields(step, node, [*keys.values(), *computed_arguments(calls)])
     plain = {part: column(name, node.fields[name]) for part, name in names.items()}
     results = dict(zip(calls, hidden_names(node), strict=False))
     key_names = tuple(dict.fromkeys(names[key] for key in keys.values()))
@@ -91,7 +91,7 @@ def lift(step: Step, node: n.Node, expressions: Sequence[Expression]) -> tuple[n
     row = t.Fields()
     while calls := _innermost_calls(expressions):
         row = row or node.fields
-        node, names = as_fields(step, node, _computed_arguments(calls))
+        node, names = as_fields(step, node, computed_arguments(calls))
         plain = {part: column(name, node.fields[name]) for part, name in names.items()}
         results = dict(zip(calls, hidden_names(node), strict=False))
         windows = {
@@ -139,7 +139,7 @@ def _calling(step: Step, node: n.Node, call: PythonCall, name: str) -> n.Node:
     return n.Transform(step, (node,), partial(ScalarTask, call, name), node.fields + {name: call.type})
 
 
-def _computed_arguments(calls: Iterable[Expression]) -> list[Expression]:
+def computed_arguments(calls: Iterable[Expression]) -> list[Expression]:
     return [argument for call in calls for argument in call.arguments if not isinstance(argument, Literal)]
 
 

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tailrace.dsl import lowering
-from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, PythonCall, WindowCall, parts, substitute
-from tailrace.plan.functions import call, can_fail, literal
+from tailrace.plan import expressions as e
+from tailrace.plan.expressions import AggregateCall, Column, Expression
+from tailrace.plan.functions import call, literal
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.nodes import HIDDEN, Node
 from tailrace.plan.steps import Step
@@ -16,52 +17,49 @@ _CELL = f"{HIDDEN}cell"
 _FEW_VALUES = 8  # with more, an aggregate for each costs more than grouping by the field too
 _TOTALS = ("count_rows", "count", "sum", "mean", "min", "max", "quantile")
 
+Named = Mapping[str, Expression]
 
-def pivot(
-    step: Step, node: Node, keys: Mapping[str, Expression], on: Column, values: Mapping[str, object], agg: Expression
-) -> Node:
-    def picks(field: Expression) -> dict[str, Expression]:
-        return {
-            name: call("is_null", field) if value is None else call("eq", field, literal(value))
-            for name, value in values.items()
-        }
 
-    on_rows = picks(on)
-    apart = on.name not in keys and not any(isinstance(part, WindowCall | PythonCall) for part in parts(agg))
-    if apart and len(values) <= _FEW_VALUES and _is_total(step, agg):
-        return lowering.aggregate(step, node, keys, {name: _total(picked, agg) for name, picked in on_rows.items()})
-
-    cell_key: Expression = on
-    if apart and all(value is not None for value in values.values()):
-        # The other values, which may be very many, share one cell, in which nothing is collected.
-        listed = call("is_in", on, *map(literal, values.values()))
-        cell_key = _where(listed, on)
-        agg = _where(call("is_not_null", on), substitute(agg, lambda part: _leaving_out(listed, part)))
-    cells = lowering.aggregate(step, node, {**keys, on.name: cell_key}, {_CELL: agg})
+def pivot(step: Step, node: Node, keys: Named, on: Column, values: Mapping[str, object], agg: Expression) -> Node:
+    picks = {
+        name: call("is_null", on) if value is None else call("eq", on, literal(value)) for name, value in values.items()
+    }
+    if not any(isinstance(part, e.WindowCall | e.PythonCall) for part in e.parts(agg)):  # which see every cell
+        node, keys, agg = _over_fields(step, node, keys, agg)
+        is_key = on.name in keys or on.name in e.columns_in(*keys.values())
+        if len(picks) <= _FEW_VALUES and isinstance(agg, AggregateCall) and agg.function in _TOTALS and not is_key:
+            return lowering.aggregate(step, node, keys, {name: _total(picked, agg) for name, picked in picks.items()})
+        present = [literal(value) for value in values.values() if value is not None]
+        listed = call("is_in", on, *present)
+        if len(present) < len(values):
+            listed = call("or", call("is_null", on), listed)
+        elif not is_key:  # the other values, which may be very many, share one cell
+            node, listed = lowering.extend(step, node, {on.name: _where(listed, on)}), call("is_not_null", on)
+        agg = _where(listed, e.substitute(agg, lambda part: _only_of(listed, part)))
+    cells = lowering.aggregate(step, node, {**keys, on.name: on}, {_CELL: agg})
     fields = lowering.all_columns(cells)
-    spread = {name: aggregate("max", _where(picked, fields[_CELL])) for name, picked in picks(fields[on.name]).items()}
+    spread = {name: aggregate("max", _where(picked, fields[_CELL])) for name, picked in picks.items()}
     return lowering.aggregate(step, cells, {name: fields[name] for name in keys}, spread)
 
 
-def _is_total(step: Step, agg: Expression) -> bool:
-    """Whether `_total` has the same result as a group for each cell, also where something fails."""
-    if isinstance(agg, Call) and agg.function == "cast" and not step.trap:  # as around a sum of integers
-        [agg] = agg.arguments
-    return isinstance(agg, AggregateCall) and agg.function in _TOTALS and not can_fail(agg)
+def _over_fields(step: Step, node: Node, keys: Named, agg: Expression) -> tuple[Node, Named, Expression]:
+    """Compute the keys and what is aggregated for every row, so that one fails whether its value is listed or not."""
+    calls = (part for part in e.parts(agg) if isinstance(part, AggregateCall))
+    node, names = lowering.as_fields(step, node, [*keys.values(), *lowering.computed_arguments(calls)])
+    plain: dict[Expression, Expression] = {part: e.column(name, node.fields[name]) for part, name in names.items()}
+    return node, {name: plain[key] for name, key in keys.items()}, e.replace_parts(agg, plain)
 
 
-def _total(picked: Expression, agg: Expression) -> Expression:
+def _total(picked: Expression, agg: AggregateCall) -> Expression:
     """The aggregate of the picked rows alone, or null if there is none."""
-    if not isinstance(agg, AggregateCall):
-        return replace(agg, arguments=(_total(picked, *agg.arguments),))
     if agg.function in ("count_rows", "count"):
         return aggregate("sum", _where(picked, call("is_not_null", *agg.arguments or [literal(True)])))
-    return _leaving_out(picked, agg)
+    return _only_of(picked, agg)
 
 
-def _leaving_out(wanted: Expression, part: Expression) -> Expression:
-    """An aggregate is given nulls for the rows that are not wanted, unless that could hide a failure."""
-    if not isinstance(part, AggregateCall) or not part.arguments or can_fail(part):
+def _only_of(wanted: Expression, part: Expression) -> Expression:
+    """An aggregate is given nulls for the rows that are not wanted, so that it holds none of their values."""
+    if not isinstance(part, AggregateCall) or not part.arguments:
         return part
     return replace(part, arguments=(_where(wanted, part.arguments[0]), *part.arguments[1:]))
 

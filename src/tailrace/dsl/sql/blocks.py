@@ -96,9 +96,13 @@ def _resolved(layout: Layout, node: Node, values: Sequence[Expression]) -> tuple
         nonlocal node
         if not isinstance(part, Lookup):
             return part
+        # The join sees every row, so a probe may fail only here, where a CASE or an OR can pass it by.
+        fallible = [probe for probe in part.probes if can_fail(probe)] if isinstance(part, Match) else []
         if part.name not in node.fields:
-            node = _looked_up(layout, node, part)
-        return column(part.name, part.type)
+            arguments = tuple(call("or_null", each) if each in fallible else each for each in part.arguments)
+            node = _looked_up(layout, node, replace(part, arguments=arguments))
+        field: Expression = column(part.name, part.type)
+        return reduce(lambda value, probe: call("when", call("is_null", probe), value, value), fallible, field)
 
     plain = [substitute(value, resolve) for value in values]
     return node, plain
@@ -123,7 +127,7 @@ def _marked(layout: Layout, node: Node, match: Match, names: Sequence[str]) -> N
     outputs = [output.field for output in block.outputs]
     # After a conversion, one probe might equal two different values.
     alike = [probe.type for probe in match.probes] == [output.type for output in outputs]
-    if block.borrowed or not alike or can_fail(*match.probes):
+    if block.borrowed or not alike:
         matched = _matching(layout, layout.distinct(node, names), block, match.probes, "semi")
         return join_back(layout, node, layout.extend(matched, mark), "left", names)
     values = layout.distinct(lay_out(layout, block), (output.name for output in outputs))

@@ -18,6 +18,7 @@ from tailrace.plan.functions.render import render
 from tailrace.plan.functions.table import Function
 from tailrace.plan.types import Type
 
+_MOST_SHOWN = 6  # of a call's arguments, in a message
 _rows: WeakKeyDictionary[Call, Function] = WeakKeyDictionary()
 
 
@@ -96,7 +97,9 @@ def _choose(
     for function in FUNCTIONS[name]:
         if fit := function.signature.match(arguments, options):
             return function, *fit
-    given = ", ".join(f"{render(argument)} is {argument.type}" for argument in arguments[:6]) or "nothing was given"
+    if len(arguments) > _MOST_SHOWN:  # the first of each type, among which is the odd one
+        arguments = list({argument.type: argument for argument in reversed(arguments)}.values())[::-1][:_MOST_SHOWN]
+    given = ", ".join(f"{render(argument)} is {argument.type}" for argument in arguments) or "nothing was given"
     wanted = " or ".join(f"({function.signature})" for function in FUNCTIONS[name])
     raise PlanError(f"{FUNCTIONS[name][0].usage} takes {wanted}, but {given}. Convert a value with .cast()")
 

@@ -224,7 +224,7 @@ def _check_frame(frame: Frame, keys: Sequence[Type]) -> None:
 
 def _check_range(bounds: Sequence[Offset], keys: Sequence[Type]) -> None:
     if len(keys) > 1:
-        raise PlanError("a range of values needs an order with a single key")
+        raise PlanError("a range of values needs an order with a single key, whose nulls count as the smallest")
     is_time = keys[0] in (t.DATE, t.TIMESTAMP, t.INSTANT)
     if not (is_time or keys[0] in t.INTEGERS or (isinstance(keys[0], t.Decimal) and keys[0].precision <= 28)):
         raise PlanError(f"a range of values needs an order by an integer, a decimal or a time, not by {keys[0]}")
