@@ -67,3 +67,9 @@ def test_a_row_that_fails_does_so_whatever_its_value(values, engine):
     rows = tr.table([("a", 0, "1"), ("a", 99, "x")], ["key", "on", "n"])
     with pytest.raises(tr.RowError, match='"x"'):
         rows.group_by("key").pivot("on", range(values), N.cast(int).max()).rows(engine)
+
+
+@pytest.mark.parametrize(("on", "message"), [("dya", 'pivot: .*"dya".*day'), (col("day"), "name of a field")])
+def test_a_mistaken_field_is_named(on, message):
+    with pytest.raises(tr.PlanError, match=message):
+        tr.table([], {"key": str, "day": int}).group_by("key").pivot(on, [1], tr.count())

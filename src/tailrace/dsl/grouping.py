@@ -94,7 +94,7 @@ class Grouped:
             named = values if isinstance(values, Mapping) else {str(value): value for value in values}
             if not isinstance(on, str):
                 raise PlanError("on is the name of a field; assign an expression to a field first")
-            field, cell = column(on, pipe.fields[on]), self._aggregates({"agg": agg})["agg"]
+            field, cell = column(on, pipe.fields.type_of(on)), self._aggregates({"agg": agg})["agg"]
             return pipe._then(pivot(step, pipe.node, self._keys, field, named, cell))
 
     def check(self, condition: Condition, message: str | None = None, level: str = "strict") -> Pipe:
