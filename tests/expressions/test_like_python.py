@@ -13,7 +13,6 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tailrace import col, date, when
-from tailrace.plan.functions.signatures import is_nested
 from tailrace.plan.regex.characters import WHITESPACE
 from tailrace.plan.time_formats import reading_of
 from tailrace.plan.types import FLOAT64, INT32, INT64, TEXT, Fields
@@ -170,7 +169,7 @@ def test_long_mappings_and_lists_of_values(engine, kind, seed):
     assert (exprs[0].bind(fields).function == "replace") == (seed > 0 or kind != TEXT)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in VALUES if not is_nested(kind)], ids=str)
+@pytest.mark.parametrize("kind", VALUES, ids=str)
 def test_a_long_list_of_values_acts_as_a_short_one(engine, kind):
     generator = random.Random(str(kind))
     values = [value for value in VALUES[kind] if value is not None]

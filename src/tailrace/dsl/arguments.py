@@ -71,8 +71,8 @@ def orderings(order: Order) -> list[Ordering]:
 def bind_order(step: Step, node: n.Node, order: Order) -> tuple[n.Node, tuple[SortKey, ...]]:
     """Sort keys, and the node with a hidden field for each that is computed."""
     keys = [(key.expr.bind(node.fields), key.descending) for key in orderings(order)]
-    node, names = as_fields(step, node, (value for value, _ in keys))
-    return node, tuple(SortKey(names[value], descending) for value, descending in keys)
+    node, plain = as_fields(step, node, (value for value, _ in keys))
+    return node, tuple(SortKey(plain[value].name, descending) for value, descending in keys)
 
 
 def earlier_sort(node: n.Node, instead: str) -> list[Ordering]:

@@ -53,10 +53,9 @@ def aggregate(step: Step, node: n.Node, keys: Mapping[str, Expression], values: 
     t.Fields((name, value.type) for name, value in (*keys.items(), *values.items()))  # refuses a name used twice
     every_part = list(parts(*values.values()))
     calls = [part for part in every_part if isinstance(part, AggregateCall)]
-    node, names = as_fields(step, node, [*keys.values(), *computed_arguments(calls)])
-    plain = {part: column(name, node.fields[name]) for part, name in names.items()}
+    node, plain = as_fields(step, node, [*keys.values(), *computed_arguments(calls)])
     results = dict(zip(calls, hidden_names(node), strict=False))
-    key_names = tuple(dict.fromkeys(names[key] for key in keys.values()))
+    key_names = tuple(dict.fromkeys(plain[key].name for key in keys.values()))
     grouped = n.Aggregate(step, (node,), key_names, {results[call]: _with_fields(call, plain) for call in calls})
 
     after: dict[Expression, Expression] = {call: column(name, call.type) for call, name in results.items()}
@@ -78,12 +77,13 @@ def aggregate(step: Step, node: n.Node, keys: Mapping[str, Expression], values: 
     return project(step, grouped, columns)
 
 
-def as_fields(step: Step, node: n.Node, expressions: Iterable[Expression]) -> tuple[n.Node, dict[Expression, str]]:
+def as_fields(step: Step, node: n.Node, expressions: Iterable[Expression]) -> tuple[n.Node, dict[Expression, Column]]:
     """Give each expression a field to stand for it, hidden unless the expression is one already."""
     fresh = hidden_names(node)
     names = {value: value.name if isinstance(value, Column) else next(fresh) for value in expressions}
     added = {name: value for value, name in names.items() if not isinstance(value, Column)}
-    return extend(step, node, added), names
+    node = extend(step, node, added)
+    return node, {value: column(name, node.fields[name]) for value, name in names.items()}
 
 
 def lift(step: Step, node: n.Node, expressions: Sequence[Expression]) -> tuple[n.Node, list[Expression]]:
@@ -91,8 +91,7 @@ def lift(step: Step, node: n.Node, expressions: Sequence[Expression]) -> tuple[n
     row = t.Fields()
     while calls := _innermost_calls(expressions):
         row = row or node.fields
-        node, names = as_fields(step, node, computed_arguments(calls))
-        plain = {part: column(name, node.fields[name]) for part, name in names.items()}
+        node, plain = as_fields(step, node, computed_arguments(calls))
         results = dict(zip(calls, hidden_names(node), strict=False))
         windows = {
             results[call]: settled(_with_fields(call, plain), row) for call in calls if isinstance(call, WindowCall)

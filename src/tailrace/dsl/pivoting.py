@@ -8,7 +8,7 @@ from dataclasses import replace
 from tailrace.dsl import lowering
 from tailrace.plan import expressions as e
 from tailrace.plan.expressions import AggregateCall, Column, Expression
-from tailrace.plan.functions import call, literal
+from tailrace.plan.functions import call, literal, when
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.nodes import HIDDEN, Node
 from tailrace.plan.steps import Step
@@ -34,26 +34,25 @@ def pivot(step: Step, node: Node, keys: Named, on: Column, values: Mapping[str, 
         if len(present) < len(values):
             listed = call("or", call("is_null", on), listed)
         elif not is_key:  # the other values, which may be very many, share one cell
-            node, listed = lowering.extend(step, node, {on.name: _where(listed, on)}), call("is_not_null", on)
-        agg = _where(listed, e.substitute(agg, lambda part: _only_of(listed, part)))
+            node, listed = lowering.extend(step, node, {on.name: when(listed, on)}), call("is_not_null", on)
+        agg = when(listed, e.substitute(agg, lambda part: _only_of(listed, part)))
     cells = lowering.aggregate(step, node, {**keys, on.name: on}, {_CELL: agg})
     fields = lowering.all_columns(cells)
-    spread = {name: aggregate("max", _where(picked, fields[_CELL])) for name, picked in picks.items()}
+    spread = {name: aggregate("max", when(picked, fields[_CELL])) for name, picked in picks.items()}
     return lowering.aggregate(step, cells, {name: fields[name] for name in keys}, spread)
 
 
 def _over_fields(step: Step, node: Node, keys: Named, agg: Expression) -> tuple[Node, Named, Expression]:
     """Compute the keys and what is aggregated for every row, so that one fails whether its value is listed or not."""
     calls = (part for part in e.parts(agg) if isinstance(part, AggregateCall))
-    node, names = lowering.as_fields(step, node, [*keys.values(), *lowering.computed_arguments(calls)])
-    plain: dict[Expression, Expression] = {part: e.column(name, node.fields[name]) for part, name in names.items()}
+    node, plain = lowering.as_fields(step, node, [*keys.values(), *lowering.computed_arguments(calls)])
     return node, {name: plain[key] for name, key in keys.items()}, e.replace_parts(agg, plain)
 
 
 def _total(picked: Expression, agg: AggregateCall) -> Expression:
     """The aggregate of the picked rows alone, or null if there is none."""
     if agg.function in ("count_rows", "count"):
-        return aggregate("sum", _where(picked, call("is_not_null", *agg.arguments or [literal(True)])))
+        return aggregate("sum", when(picked, call("is_not_null", *agg.arguments or [literal(True)])))
     return _only_of(picked, agg)
 
 
@@ -61,8 +60,4 @@ def _only_of(wanted: Expression, part: Expression) -> Expression:
     """An aggregate is given nulls for the rows that are not wanted, so that it holds none of their values."""
     if not isinstance(part, AggregateCall) or not part.arguments:
         return part
-    return replace(part, arguments=(_where(wanted, part.arguments[0]), *part.arguments[1:]))
-
-
-def _where(condition: Expression, value: Expression) -> Expression:
-    return call("when", condition, value, literal(None))
+    return replace(part, arguments=(when(wanted, part.arguments[0]), *part.arguments[1:]))

@@ -10,13 +10,12 @@ from sqlglot import exp
 
 from tailrace.dsl.sql import constants, functions
 from tailrace.dsl.sql.bound import GroupingMark, Order, found
-from tailrace.dsl.sql.logic import when
 from tailrace.dsl.sql.syntax import Tree, only, unsupported, whole_number
 from tailrace.errors import PlanError, suggestion
 from tailrace.plan import expressions as e
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, WindowCall
-from tailrace.plan.functions import call, cast, literal
+from tailrace.plan.functions import call, cast, literal, when
 from tailrace.plan.functions.aggregates import aggregate
 from tailrace.plan.functions.windows import RUNNING, Frame, Offset, Over, edge_value, offset_window, window, windowed
 

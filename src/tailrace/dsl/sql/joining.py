@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.logic import all_of, when
+from tailrace.dsl.sql.logic import all_of
 from tailrace.dsl.sql.syntax import unsupported
 from tailrace.plan.expressions import Call, Column, Expression, columns_in
-from tailrace.plan.functions import can_fail, render
+from tailrace.plan.functions import can_fail, render, when
 from tailrace.plan.nodes import Join, JoinKind, Node
 
 

@@ -24,10 +24,6 @@ def _balanced(connective: str, conditions: Sequence[Expression]) -> Expression:
     return call(connective, _balanced(connective, conditions[:half]), _balanced(connective, conditions[half:]))
 
 
-def when(condition: Expression, value: Expression) -> Expression:
-    return call("when", condition, value, literal(None))
-
-
 def conjuncts(condition: Expression) -> list[Expression]:
     """Conditions that are all true exactly where this one is."""
     match condition:

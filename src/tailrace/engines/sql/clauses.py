@@ -15,6 +15,7 @@ class Clauses:
     deepest_filter: int  # a filter moved through more computed columns than this could double in size at each
     longest_chain: int  # engines plan recursively, so a query of more SELECTs is cut by storing its rows
     stored_before_sorting: float  # bytes; an engine that samples rows to sort them would compute them twice
+    recomputes_frames: bool  # a window's frame is computed anew for each row if its start moves
 
 
 CLAUSES = {
@@ -30,6 +31,7 @@ CLAUSES = {
         deepest_filter=8,
         longest_chain=80,
         stored_before_sorting=math.inf,
+        recomputes_frames=False,
     ),
     "spark": Clauses(
         raising="raise_error(if(spark_partition_id() < 0, '', {}))",
@@ -48,5 +50,6 @@ CLAUSES = {
         deepest_filter=4,
         longest_chain=30,
         stored_before_sorting=32 << 20,
+        recomputes_frames=True,
     ),
 }

@@ -9,7 +9,7 @@ from itertools import count
 from tailrace.engines.session import Query
 from tailrace.engines.sql.aggregates import print_aggregate, print_window
 from tailrace.engines.sql.clauses import CLAUSES
-from tailrace.engines.sql.dialect import SPARK, Dialect
+from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.expressions import RowSql, print_row
 from tailrace.engines.sql.names import GUARD_MARK, column_name
 from tailrace.engines.sql.relation import OrderColumn, Relation
@@ -77,8 +77,8 @@ class Printer:
         )
 
     def window(self, node: n.Window, rows: Relation) -> Relation:
-        # Spark would compute a frame anew for each row if its start moves.
-        turned = {name: call for name, call in node.calls.items() if self._dialect is SPARK and runs_to_the_end(call)}
+        slow = self._clauses.recomputes_frames
+        turned = {name: call for name, call in node.calls.items() if slow and runs_to_the_end(call)}
         rows = self._windowed(rows, {**node.calls, **{name: numbering(call) for name, call in turned.items()}})
         rows = self._windowed(rows, {name: backwards(call, column(name, t.INT64)) for name, call in turned.items()})
         return replace(rows, fields=node.fields, row_wise=False)

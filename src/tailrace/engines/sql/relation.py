@@ -55,7 +55,8 @@ class Relation:
         selected = ", ".join(f"{self.columns[field]} AS {name}" for field, name in zip(self.fields, names, strict=True))
         ordered = tail is None and bool(self.order)
         sorting = f"ORDER BY {self.order_terms(dialect)}" if ordered else ""
-        spared, ending = (sorting, "") if ordered and self.in_order and self.row_wise else ("", tail or sorting)
+        spared = sorting if self.in_order and self.row_wise else ""
+        ending = "" if spared else tail or sorting
         chain = ",\n".join(f"{name} AS ({sql})" for name, sql in self.definitions)
         sql = (f"WITH\n{chain}\n" if chain else "") + f"SELECT {selected} FROM {self.table} t {ending}".rstrip()
         copied = None if self.definitions or ending else self._copied_fields()

@@ -54,6 +54,11 @@ def lenient(expression: Expression) -> Expression:
     return call("lenient", expression) if isinstance(expression, Call) and may_fail(expression) else expression
 
 
+def when(condition: Expression, value: Expression) -> Expression:
+    """The value where the condition is true, and otherwise null."""
+    return call("when", condition, value, literal(None))
+
+
 def function_of(part: Call) -> Function:
     """The row of the table that a call uses."""
     if part not in _rows:
