@@ -75,10 +75,18 @@ def test_a_late_row_that_contradicts_the_rest_is_bad(tmp_path, monkeypatch, late
     assert reason in bad.reason
 
 
-@pytest.mark.parametrize("indent", [None, 2])
-def test_a_json_document_is_not_taken_for_lines(tmp_path, indent):
-    with pytest.raises(tr.SourceError, match="should hold an object a line"):
-        fields(save(tmp_path / "a.json", json.dumps([{"a": 1}, {"a": 2}], indent=indent)))
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [
+        ('[{"a": 1}, {"a": 2}]', "not a JSON object"),
+        ('[{"a": 1},\r\n{"a": 2}]\r\n', "a document of several lines"),
+        (json.dumps([{"a": 1}, {"a": 2}], indent=2), "a document of several lines"),
+        (json.dumps({"a": 1}, indent=2), "a document of several lines"),
+    ],
+)
+def test_a_json_document_is_not_taken_for_lines(tmp_path, document, cause):
+    with pytest.raises(tr.SourceError, match=f"should hold an object a line.*{cause}"):
+        fields(save(tmp_path / "a.json", document))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from tailrace.schemes.text.rules import respeller
 
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # JSON has no such numbers, so they are written as strings
 _NOT_FINITE_AS_READ = (*NOT_FINITE, "nan", "inf", "-inf")  # and as a trap has them
+_UNCLOSED = "it is not JSON: a bracket is left open. The line is cut off, or part of a document of several lines"
 
 Converter: TypeAlias = Callable[[Any], object]
 
@@ -42,6 +43,8 @@ def decode_object(line: bytes, encoding: str) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         if b"\0" in line:
             raise Unfit(NOT_TEXT.format(encoding)) from None
+        if error.pos == len(error.doc):
+            raise Unfit(_UNCLOSED) from None
         raise Unfit(f"it is not JSON: {error.msg.removesuffix(' at')} at column {error.pos + 1}") from None
     except (RecursionError, ValueError):
         raise Unfit("it nests too deeply, or has a number with too many digits") from None
