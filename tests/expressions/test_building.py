@@ -73,7 +73,8 @@ def test_types(expr, kind):
         (lambda: 1 < n < 5, "is_between"),
         (lambda: n == None, "is_null"),  # noqa: E711
         (lambda: s.is_in("abc"), "give a list"),
-        (lambda: lit(object()), "cannot be of the type object"),
+        (lambda: lit(object()), "cannot be of the type object. Give a plain value"),
+        (lambda: n.is_in([*range(9), "a", 0.5, 9, "b"]), "but n is int64, 'a' is text, 0.5 is float64. Convert"),
         (lambda: lit(10**38), "38 digits"),
         (lambda: x.round(1.5), "whole number of digits"),
         (lambda: x.cast("decimal(38,20)") * x.cast("decimal(38,20)"), "40 decimal places"),

@@ -102,8 +102,11 @@ def _choose(
     for function in FUNCTIONS[name]:
         if fit := function.signature.match(arguments, options):
             return function, *fit
-    if len(arguments) > _MOST_SHOWN:  # the first of each type, among which is the odd one
-        arguments = list({argument.type: argument for argument in reversed(arguments)}.values())[::-1][:_MOST_SHOWN]
+    if len(arguments) > _MOST_SHOWN:  # the odd one is among the first of each type
+        firsts: dict[Type, Expression] = {}
+        for argument in arguments:
+            firsts.setdefault(argument.type, argument)
+        arguments = [*firsts.values()][:_MOST_SHOWN]
     given = ", ".join(f"{render(argument)} is {argument.type}" for argument in arguments) or "nothing was given"
     wanted = " or ".join(f"({function.signature})" for function in FUNCTIONS[name])
     raise PlanError(f"{FUNCTIONS[name][0].usage} takes {wanted}, but {given}. Convert a value with .cast()")

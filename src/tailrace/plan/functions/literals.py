@@ -58,8 +58,8 @@ def scalar_literal(value: object) -> Literal:
     if type(value).__module__ == "numpy" and type(value).__name__ == "bool":
         return scalar_literal(bool(value))
     raise PlanError(
-        f"a constant cannot be of the type {type(value).__name__}. "
-        "For a list, record or map of expressions, use tr.list_of, tr.record or tr.map_of"
+        f"a constant cannot be of the type {type(value).__name__}. Give a plain value, such as an int, a str or a "
+        "datetime.date. For a list, record or map of expressions, use tr.list_of, tr.record or tr.map_of"
     )
 
 
