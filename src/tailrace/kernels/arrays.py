@@ -27,6 +27,11 @@ def as_numpy(values: pa.Array, dtype: DTypeLike | None = None) -> NDArray[Any]:
     return data[values.offset * width : (values.offset + len(values)) * width].view(kind)
 
 
+def scratch(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Uninitialised memory from Arrow's pool, which reuses pages where NumPy would fault in new ones."""
+    return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
+
+
 def validity(values: pa.Array) -> NDArray[np.bool_]:
     if values.null_count in (0, len(values)):
         return np.full(len(values), not values.null_count)

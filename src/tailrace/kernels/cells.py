@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tailrace.kernels.arrays import scratch
 from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import SHORT, count_bits, equal_bits, lowest_bit
 from tailrace.kernels.texts import put
@@ -37,8 +38,8 @@ def find_cells(data: bytes, sep: bytes, quote: bytes) -> Cells | None:
 
     `first` and `starts` have one more entry, for what follows the last whole line.
     """
-    # Arrow's allocator reuses memory, and the pages that are not written cost nothing.
-    ends, first, starts = (np.frombuffer(pa.allocate_buffer(4 * (len(data) + _STRIDE)), np.int32) for _ in range(3))
+    # The pages that are not written cost nothing.
+    ends, first, starts = (scratch(len(data) + _STRIDE, np.int32) for _ in range(3))
     codes, mark = np.frombuffer(data, np.uint8), quote[0] if quote and quote in data else NO_QUOTE
     tail = np.frombuffer(data[len(data) - len(data) % _STRIDE :].ljust(_STRIDE, b"\n"), np.uint8)
     lines = _find(codes, tail, sep[0], mark, _CR in data, ends, first, starts)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tailrace.kernels.arrays import ORIGIN, distance_to, offsets_of
+from tailrace.kernels.arrays import ORIGIN, distance_to, offsets_of, scratch
 from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.memory import SHORT, copy_bytes, load32, prefetch
 from tailrace.kernels.texts import content_size, describe, put, put_value, value_at
@@ -46,7 +46,7 @@ class PackedTexts:
         """Each column's offsets and data."""
         [bounds] = self._bounds
         starts, ends = bounds.take(rows, axis=0).T.copy()
-        near = np.frombuffer(pa.allocate_buffer(int((ends - starts).sum()) + SHORT), np.uint8)
+        near = scratch((ends - starts).sum() + SHORT, np.uint8)
         sizes, offsets = np.zeros(self._width, np.int64), np.zeros((self._width, len(rows) + 1), np.int32)
         _gather(ORIGIN, starts, ends, near, sizes, offsets)
         if sizes.max() >= 2**31:

@@ -10,9 +10,9 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
+from tailrace.kernels.arrays import scratch
 from tailrace.kernels.cells import NO_QUOTE, Bytes, Cells, Positions
 from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.json_compacting import MOST_KEYS, compact
@@ -78,14 +78,14 @@ class Found(NamedTuple):
 def find_values(data: bytes, record: Slot, *, closed: bool) -> Found | None:
     """None if the rows lack nearly all keys. The text ends with a line end, and `closed` allows no other keys."""
     slots, names = _table(record)
-    source, text = np.frombuffer(data, np.uint8), np.frombuffer(pa.allocate_buffer(len(data) + 1 + 8), np.uint8)
+    source, text = np.frombuffer(data, np.uint8), scratch(len(data) + 1 + 8, np.uint8)
     room = len(data) + 2 * len(slots)
-    first, owners, starts = (_positions(room) for _ in range(3))
+    first, owners, starts = (scratch(room, np.int32) for _ in range(3))
     outer, keys = np.empty((_DEEPEST, 3), np.int64), np.empty(MOST_KEYS, np.uint64)
     for cells_a_byte in _CELLS_A_BYTE:
         # Escapes are undone in place, and NULL is put after the text.
         text[: len(data)], text[len(data) :] = source, NULL[0]
-        ends = _positions(min(room * cells_a_byte, max(room, _MOST_CELLS)))
+        ends = scratch(min(room * cells_a_byte, max(room, _MOST_CELLS)), np.int32)
         rows, lines = _find(source, text, names, slots, closed, ends, first, owners, starts, outer, keys)
         if rows != _NO_ROOM:
             break
@@ -99,10 +99,6 @@ def find_values(data: bytes, record: Slot, *, closed: bool) -> Found | None:
 
     declined = starts[:lines] < 0
     return Found(_values(slots.tolist(), 0, cells), starts[:lines][~declined], ~starts[:lines][declined])
-
-
-def _positions(count: int) -> Positions:
-    return np.frombuffer(pa.allocate_buffer(4 * count), np.int32)
 
 
 def _values(slots: list[list[int]], number: int, cells: Any) -> Values:

@@ -5,17 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from tailrace.kernels.arrays import as_arrow, offsets_from, offsets_of
 
 Array: TypeAlias = NDArray[Any]
 Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
-
-
-def scratch(count: int, dtype: DTypeLike) -> Array:
-    """Uninitialised memory from Arrow's pool, which reuses pages where NumPy would fault in new ones."""
-    return np.frombuffer(pa.allocate_buffer(int(count) * np.dtype(dtype).itemsize), dtype)
 
 
 def from_slices(lengths: Array, content: Array, kind: pa.DataType | None = None) -> pa.Array:

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tailrace.kernels import records as k
+from tailrace.kernels.arrays import scratch
 from tailrace.kernels.declaring import Kernel
-from tailrace.schemes.binary.arrays import Array, Buffer, scratch
+from tailrace.schemes.binary.arrays import Array, Buffer
 from tailrace.schemes.binary.framing import Damaged
 
 PLAIN_PYTHON_BYTES = 256 << 10  # for a whole process: plain Python is done with them before a kernel has loaded

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tailrace.errors import SourceError
 from tailrace.kernels import records as k
-from tailrace.schemes.binary import arrays
+from tailrace.kernels.arrays import scratch
 from tailrace.schemes.binary.arrays import Array, Buffer
 from tailrace.schemes.binary.codecs import HADOOP_CODECS, Codec
 from tailrace.schemes.binary.framing import BATCH_BYTES, Cursor, Damaged, share_of, spelt
@@ -132,7 +132,7 @@ def _read_buffers(cursor: Cursor, codec: Codec, count: int) -> Spans:
 def _read_records(cursor: Cursor, sync: bytes) -> tuple[Spans, Spans]:
     size = 8 + int.from_bytes(cursor.peek(4), "big", signed=True)
     data = as_bytes(cursor.peek(cursor.checked(size) if size > BATCH_BYTES else BATCH_BYTES))
-    bounds = arrays.scratch(3 * (min(len(data), BATCH_BYTES) // 8), np.int64)
+    bounds = scratch(3 * (min(len(data), BATCH_BYTES) // 8), np.int64)
     problem, count, used = run(k.find_pairs, len(data) // 8, data, as_bytes(sync), bounds)
     require_ok(problem)
     if not used:
