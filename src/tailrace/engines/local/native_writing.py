@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from tailrace.engines.session import Query
 from tailrace.engines.sql.dialect import DUCKDB
@@ -18,8 +18,8 @@ from tailrace.storage.compression import codec_of
 _SPELLED_ALIKE = (t.TEXT, t.BOOL, t.DATE, *t.INTEGERS)  # by DuckDB's CSV writer and by ours
 
 
-def native_write(query: Query, output: Output) -> str | None:
-    """A COPY to the path that is its parameter, if the output is one local file of flat fields that SQL can name."""
+def native_write(query: Query, output: Output) -> Callable[[str], str] | None:
+    """Makes the query's SQL a COPY whose parameter is the path, for one local file of flat fields that SQL can name."""
     scheme, names = output.target.scheme, list(query.fields)
     if output.target.partition_by or not os.path.isabs(output.location) or codec_of(f"part{output.target.extension}"):
         return None
@@ -38,7 +38,7 @@ def native_write(query: Query, output: Output) -> str | None:
     else:
         return None
     selected = ", ".join(f"{value} AS {DUCKDB.quoted(name)}" for value, name in zip(values, names, strict=True))
-    return f"COPY (SELECT {selected} FROM ({query.sql})) TO ? ({options})"
+    return lambda sql: f"COPY (SELECT {selected} FROM ({sql})) TO ? ({options})"
 
 
 def _is_plain(scheme: Delimited) -> bool:

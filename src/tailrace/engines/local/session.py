@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, cast
@@ -138,7 +137,7 @@ class LocalSession(Session):
     def write(self, query: Query, output: Output) -> int:
         wanted = output.target.parts or 1
         in_duckdb = not self._is_copy_of_stream(query)
-        if wanted == 1 and in_duckdb and (copy := native_write(replace(query, sql=self._sql(query)), output)):
+        if wanted == 1 and in_duckdb and (copy := native_write(query, output)):
             parts = [output.write_by_path(partial(self._copy, query, copy))]
         elif wanted == 1:
             parts = output.write_part(0, self.batches(query))
@@ -191,12 +190,10 @@ class LocalSession(Session):
     def _name(self) -> str:
         return f"view_{next(self._numbers)}"
 
-    def _sql(self, query: Query) -> str:
+    def _sql(self, query: Query, cursor: duckdb.DuckDBPyConnection) -> str:
         sql = self._with_scans(query)
-        if query.spared_sort and query.copied is None:
-            with self._cursor(query) as cursor:
-                if not keeps_order(cursor, sql):
-                    return f"{sql} {query.spared_sort}"
+        if query.spared_sort and query.copied is None and not keeps_order(cursor, sql):
+            return f"{sql} {query.spared_sort}"
         return sql
 
     def _with_scans(self, query: Query) -> str:
@@ -210,7 +207,7 @@ class LocalSession(Session):
     def _create(self, query: Query, *parameters: str) -> View:
         self._tables.add(name := self._name())
         with self._cursor(query) as cursor:
-            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query)}", parameters).fetchall()
+            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query, cursor)}", parameters).fetchall()
         return View(name, query.fields, rows, size=rough_size(query.fields, rows))
 
     def _held(
@@ -220,10 +217,10 @@ class LocalSession(Session):
 
         return HeldStream(fields, batches, allowance or self._allowance, self._context.settings.scratch)
 
-    def _copy(self, query: Query, statement: str, path: str) -> int:
+    def _copy(self, query: Query, as_copy: Callable[[str], str], path: str) -> int:
         with self._cursor(query) as cursor:
             try:
-                [(rows,)] = cursor.execute(statement, [path]).fetchall()
+                [(rows,)] = cursor.execute(as_copy(self._sql(query, cursor)), [path]).fetchall()
             except duckdb.IOException as error:
                 if path in str(error):
                     raise OutputError(f"cannot {self._stage}: {str(error).rpartition(': ')[2]}") from error
@@ -238,7 +235,7 @@ class LocalSession(Session):
         else:
             with self._cursor(query) as cursor:
                 # DuckDB sizes batches in rows, which may be wide.
-                small = cursor.sql(self._sql(query)).to_arrow_reader(_FETCHED_ROWS)
+                small = cursor.sql(self._sql(query, cursor)).to_arrow_reader(_FETCHED_ROWS)
                 yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES, whole=True))
 
     def _is_copy_of_stream(self, query: Query) -> bool:
