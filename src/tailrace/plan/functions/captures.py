@@ -15,20 +15,21 @@ _SEPARATOR = "\x1f"
 
 
 def all_groups(site: Site) -> str:
-    return _captures(site, list(range(1, regex_of(site).groups + 1)) or [0])
+    regex = for_first_match(site, regex_of(site))
+    return _captures(site, regex, list(range(1, regex.groups + 1)) or [0])
 
 
 def one_group(site: Site) -> str:
     regex, number = _with_wanted_group(site)
     if not _is_filled(regex, number):
-        return item_at(site, _captures(site, [number]), 1)
+        return item_at(site, _captures(site, regex, [number]), 1)
     found = run(site, regex, lambda text, pattern: f"regexp_extract({text}, {site.constant(pattern)}, 1)", [number])
     return "CASE WHEN {0} <> '' THEN {0} END".format(site.share(found))
 
 
 def lacks_match(site: Site) -> str:
     regex, number = _with_wanted_group(site)
-    found = site.fill("{value}") if _is_filled(regex, number) else _captures(site, [number])
+    found = site.fill("{value}") if _is_filled(regex, number) else _captures(site, regex, [number])
     return f"{found} IS NULL AND {site[0]} IS NOT NULL"
 
 
@@ -42,9 +43,8 @@ def _is_filled(regex: Regex, number: int) -> bool:
     return number in solid_groups(regex.root) & certain_groups(regex.root) and BOUNDARY not in walk(regex.root)
 
 
-def _captures(site: Site, numbers: list[int]) -> str:
-    """A list of these groups of the first match; null if there is none."""
-    regex = for_first_match(site, regex_of(site))
+def _captures(site: Site, regex: Regex, numbers: list[int]) -> str:
+    """A list of these groups of a regex `for_first_match`; null if there is no match."""
     if site.spark:
         return site.share(_captures_on_spark(site, regex, numbers))
     names = list_of(site, [f"'g{number}'" for number in numbers])
