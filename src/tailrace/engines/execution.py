@@ -26,7 +26,8 @@ from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression
 from tailrace.plan.functions import call, literal
-from tailrace.plan.rewrites import prepare
+from tailrace.plan.rewrites import Rewrite, prepare
+from tailrace.plan.rewrites.known_ranges import use_known_ranges
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -136,7 +137,8 @@ class Execution:
     def _plan(self, roots: Sequence[n.Node]) -> tuple[list[n.Node], list[n.Node]]:
         self._attach_caches(roots)
         done = self._relations.__contains__
-        roots = prepare(roots, done, self._context.settings, self._session.shortcuts)
+        by_ranges: Rewrite = partial(use_known_ranges, of_scan=self._scans.ranges)
+        roots = prepare(roots, done, self._context.settings, [by_ranges, *self._session.shortcuts])
         uses, compiled = n.count_uses(*roots, stop=done), []
         for node in list(n.walk(*roots, stop=done)):
             if not done(node):

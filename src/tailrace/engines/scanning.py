@@ -16,6 +16,7 @@ from tailrace.plan.functions import call
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tailrace.plan.rewrites.known_ranges import Ranges
     from tailrace.schemes.source import Source
     from tailrace.storage.files import File
 
@@ -30,6 +31,10 @@ class Scans:
     def __init__(self, session: Session, ledger: Ledger, collect: Callable[[n.Node], pa.Table]) -> None:
         self._session, self._ledger, self._collect = session, ledger, collect
         self._opened: list[tuple[n.Scan, View]] = []
+        self._listed: dict[object, list[File]] = {}
+
+    def ranges(self, scan: n.Scan) -> Ranges:
+        return self._session.ranges(source_of(scan), partial(self._files, scan), scan.fields)
 
     def open(self, scan: n.Scan) -> Relation:
         files = self._files(scan)
@@ -45,6 +50,12 @@ class Scans:
             self._ledger.require_survivors(scan, scan.step, rows)
 
     def _files(self, scan: n.Scan) -> list[File]:
+        """Listed once, so that a plan reads the files that it was made for."""
+        if (key := (scan.source, scan.keep)) not in self._listed:
+            self._listed[key] = self._wanted_files(scan)
+        return self._listed[key]
+
+    def _wanted_files(self, scan: n.Scan) -> list[File]:
         """The source's files, less those whose partition values fail the scan's conditions."""
         files = source_of(scan).files()
         if not scan.keep or not files:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from tailrace.engines.sql.dialect import Dialect
     from tailrace.plan.rewrites import Rewrite
+    from tailrace.plan.rewrites.known_ranges import Ranges
     from tailrace.schemes.output import Output
     from tailrace.schemes.source import Source
     from tailrace.storage.files import File
@@ -113,6 +114,10 @@ class Session(ABC):
     @abstractmethod
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
         """A view of some fields of a source. `trap` gets each bad line once; without it, the first raises."""
+
+    def ranges(self, source: Source, files: Callable[[], Sequence[File]], fields: Fields) -> Ranges:
+        """What is known of a source's integers without reading its rows."""
+        return {}
 
     @abstractmethod
     def rows_read(self, scanned: View) -> int:

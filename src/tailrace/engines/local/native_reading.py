@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -13,14 +13,17 @@ from duckdb import DuckDBPyConnection
 from tailrace.engines.sql.dialect import DUCKDB
 from tailrace.engines.sql.names import REFUSAL_MARK, column_names
 from tailrace.plan import types as t
+from tailrace.plan.rewrites.known_ranges import Ranges
 from tailrace.schemes.parquet import Parquet
 from tailrace.schemes.parquet.footers import Footer, footer_of, patterns_of
+from tailrace.schemes.parquet.statistics import integer_ranges
 from tailrace.schemes.source import Source
 from tailrace.schemes.text.base import UTF8
 from tailrace.schemes.textline import TextLine
 from tailrace.storage.files import File
 
 SMALL_TEXT_BYTES = 4 << 20  # one thread is done with less before the scheme's reader has been imported
+BYTES_WORTH_A_FOOTER = 1 << 20
 
 _WIDENINGS = ((t.INT32, t.INT64), (t.FLOAT32, t.FLOAT64))
 
@@ -61,6 +64,19 @@ def parquet_scan(
     scan = f"read_parquet([{paths}], hive_partitioning = false, can_have_nan = {has_floats})"
     checked = [name for name in fields if name not in source.partition_fields and footer.columns[name].condition]
     return ParquetScan(source, files, f"SELECT {selected} FROM {scan}", footer.rows, checked)
+
+
+def parquet_ranges(
+    source: Source, listing: Callable[[], Sequence[File]], fields: t.Fields, database: DuckDBPyConnection
+) -> Ranges:
+    """The ranges of the stored integers, if the files are large enough for that to pay."""
+    if any(type(scheme) is not Parquet for scheme in source.schemes):
+        return {}
+    files = listing()
+    if sum(file.size for file in files) < len(files) * BYTES_WORTH_A_FOOTER:
+        return {}
+    names = [name for name, kind in fields.items() if kind in t.INTEGERS and name not in source.partition_fields]
+    return integer_ranges(files, names, database)
 
 
 def _stored(name: str, kind: t.Type, footer: Footer) -> str | None:

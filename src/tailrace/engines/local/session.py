@@ -14,13 +14,14 @@ import duckdb
 from tailrace.engines.local.allowance import Allowance
 from tailrace.engines.local.database import clear_database, keeps_order, open_database, register
 from tailrace.engines.local.failures import engine_errors, translate
-from tailrace.engines.local.native_reading import ParquetScan, parquet_scan, small_text
+from tailrace.engines.local.native_reading import ParquetScan, parquet_ranges, parquet_scan, small_text
 from tailrace.engines.local.native_writing import native_write
 from tailrace.engines.local.shortcuts import SHORTCUTS
 from tailrace.engines.session import BYTES_A_VALUE, Context, NoteTaker, Query, Session, View, rough_size
 from tailrace.engines.sql.dialect import DUCKDB
 from tailrace.engines.sql.names import column_names
 from tailrace.errors import EngineError, OutputError, UsageError
+from tailrace.plan.rewrites.known_ranges import Ranges
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.output import Output
@@ -80,6 +81,10 @@ class LocalSession(Session):
         view = View(self._name(), fields, size=size)
         self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
         return view
+
+    def ranges(self, source: Source, files: Callable[[], Sequence[File]], fields: Fields) -> Ranges:
+        with self._database.cursor() as cursor:
+            return parquet_ranges(source, files, fields, cursor)
 
     def rows_read(self, scanned: View) -> int:
         if scanned.rows is not None:

@@ -9,32 +9,15 @@ from typing import Any
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Expression
-from tailrace.plan.functions.literals import LIMITS, UNROUNDED, constant_of
+from tailrace.plan.functions.literals import UNROUNDED, constant_of
+from tailrace.plan.functions.ranges import always_fits, range_of
 from tailrace.plan.functions.signatures import DECIMAL, EXACT, capped_decimal, takes, whole_digits
 from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 
 _INTEGERS = takes(t.INT64, t.INT64, gives=t.INT64)
 _FLOATS = takes(t.FLOAT64, t.FLOAT64, gives=t.FLOAT64)
-_SMALL = {"length", "byte_length", "find", "list_len", "year", "quarter", "month", "day", "hour", "minute", "second"}
 _NARROW = 18  # DuckDB holds a decimal of up to this many digits in 64 bits
-
-
-def _magnitude(part: Expression, depth: int = 4) -> int:
-    """A bound on the size of an integer, from a look at the top of its tree."""
-    if (value := constant_of(part)) is not None:
-        return int(abs(value))
-    if isinstance(part, Call) and depth:
-        if part.function in ("add", "subtract", "multiply"):
-            a, b = (_magnitude(argument, depth - 1) for argument in part.arguments)
-            return a * b if part.function == "multiply" else a + b
-        if part.function in _SMALL or (part.function == "cast" and part.arguments[0].type in (t.BOOL, t.INT32)):
-            return LIMITS[t.INT32]
-    return LIMITS[t.INT64]
-
-
-def _fits_64_bits(call: Call) -> bool:
-    return _magnitude(call) < LIMITS[t.INT64]
 
 
 def _sum_digits(kinds: Sequence[Any]) -> tuple[int, int]:
@@ -82,7 +65,7 @@ def _operator(name: str, symbol: str, meaning: str, fold: Callable[[Any, Any], A
         # With `try`, one overflow would have DuckDB go through its 2,048 neighbours one by one.
         f"TRY_CAST(CAST({{0}} AS HUGEINT) {symbol} CAST({{1}} AS HUGEINT) AS BIGINT)",
         f"try_{name}({{0}}, {{1}})",
-        Failure("the result exceeds 64 bits", f"integer overflow: {plain}", unless=_fits_64_bits),
+        Failure("the result exceeds 64 bits", f"integer overflow: {plain}", unless=always_fits),
         unguarded=plain,
         fold=fold,
     )
@@ -101,9 +84,14 @@ def _operator(name: str, symbol: str, meaning: str, fold: Callable[[Any, Any], A
     yield Function(name, _FLOATS, usage, "As IEEE 754 defines it: too large a result is infinite.", plain, fold=fold)
 
 
+def _never_is(number: Expression, value: int) -> bool:
+    if isinstance(number, Call) and number.function == "cast" and number.arguments[0].type in t.INTEGERS:
+        number = number.arguments[0]
+    return not range_of(number).holds(value) if number.type in t.INTEGERS else constant_of(number) not in (None, value)
+
+
 def _is_safe_divisor(call: Call) -> bool:
-    divisor = constant_of(call.arguments[1])
-    return divisor is not None and divisor != 0
+    return _never_is(call.arguments[1], 0)
 
 
 def _divisor(site: Site) -> str:
@@ -135,7 +123,7 @@ def _integer_quotient(site: Site) -> str:
 
 
 def _is_safe_integer_divisor(call: Call) -> bool:
-    return _is_safe_divisor(call) and constant_of(call.arguments[1]) != -1
+    return _is_safe_divisor(call) and _never_is(call.arguments[1], -1)
 
 
 def _decimal_quotient(site: Site) -> str:

@@ -7,6 +7,7 @@ from tailrace.plan.functions import (
     lists,
     logic,
     numbers,
+    ranges,
     records,
     regexes,
     swapping,
@@ -30,6 +31,6 @@ SUBJECTS = {
 }
 
 FUNCTIONS: dict[str, list[Function]] = {}
-for _rows in [*SUBJECTS.values(), [encodings.BUCKET, swapping.SWAP]]:
+for _rows in [*SUBJECTS.values(), [encodings.BUCKET, ranges.WITHIN, swapping.SWAP]]:
     for _row in _rows:
         FUNCTIONS.setdefault(_row.name, []).append(_row)
