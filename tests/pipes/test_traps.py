@@ -73,6 +73,22 @@ def test_later_steps_hide_no_failure(values, engine, trap, later):
     assert [record["row"] for record in trapped(trap)] == [{"id": 2, "text": "x"}]
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_join_checks_quick_steps_on_every_row_without_storing_them(tmp_path, engine, side):
+    pq.write_table(pa.table({"n": pa.arange(0, 50_000)}), path := tmp_path / "in.parquet", row_group_size=5_000)
+
+    def joined(bad):
+        shares = tr.read(path).check(col("n") >= 0).assign(share=8 / (col("n") - bad))
+        wanted = tr.table({"n": [1]})
+        return shares.join(wanted, "n") if side == "left" else wanted.join(shares, "n")
+
+    with pytest.raises(tr.RowError, match="assign: division by zero"):
+        joined(49_000).rows(engine)
+    statistics = tr.Flow("shares", joined(0.5).write(out := tmp_path / "out.csv")).run(engine)
+    assert tuples(tr.read(out), "local") == [(1, 16.0)]
+    assert max(stage.rows or 0 for stage in statistics.flows[0].stages) == 1
+
+
 @pytest.mark.parametrize("earlier", [lambda pipe: pipe, lambda pipe: pipe.filter(tr.rank().over(order_by="n") > 0)])
 def test_a_limit_hides_no_failure_in_rows_that_their_order_rules_out(tmp_path, engine, earlier):
     pq.write_table(pa.table({"n": pa.arange(0, 500_000)}), path := tmp_path / "in.parquet", row_group_size=50_000)

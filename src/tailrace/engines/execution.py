@@ -26,6 +26,7 @@ from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression
 from tailrace.plan.functions import call, literal
+from tailrace.plan.functions.cost import is_quick
 from tailrace.plan.rewrites import Rewrite, prepare
 from tailrace.plan.rewrites.known_ranges import use_known_ranges
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SEQUENCE = f"{n.HIDDEN}sequence"
+_MOST_REPEATED = 12  # SELECTs; with no guard between them, a filter could double in size at each
 
 
 def is_cached(session: Session, node: n.Node) -> bool:
@@ -202,6 +204,8 @@ class Execution:
         """SQL for the expressions' values, and the rows on which none of them fails."""
         if not expressions:
             return rows, []
+        if not is_quick(*([node.condition] if isinstance(node, n.Check) else expressions)):
+            rows = replace(rows, unguarded=None)
         bound, printed = self._printer.evaluate(rows, expressions)
         if not (printed.failed and printed.reason):
             return bound, printed.values
@@ -253,7 +257,13 @@ class Execution:
 
     def _fully_tested(self, rows: Relation, node: n.Node) -> Relation:
         """A join, or a limit of 0, may stop reading early, which would let failing rows slip past a guard."""
-        return self._store(rows, node) if rows.guarded else rows
+        if not rows.guarded:
+            return rows
+        if rows.unguarded is None or len(rows.unguarded) > _MOST_REPEATED:
+            return self._store(rows, node)
+        with self._stages.running(f"check before {node.step}"):
+            self._hold(node, self._session.store(self._printer.counted(rows)))
+        return replace(rows, definitions=rows.unguarded, guarded=False)
 
     def _store(self, rows: Relation, holder: n.Node) -> Relation:
         if rows.is_stored:

@@ -53,7 +53,11 @@ class Printer:
         """Raise on the first failing row."""
         message = f"'{GUARD_MARK} {number}:' || coalesce({reason}, '') || ':{GUARD_MARK}'"
         test = f"CASE WHEN {failed} THEN {self._clauses.raising.format(message)} ELSE true END"
-        return replace(self._keeping(rows, test), guarded=True)
+        return replace(self._keeping(rows, test, unguarded=f"SELECT * FROM {rows.table}"), guarded=True)
+
+    def counted(self, rows: Relation) -> Query:
+        """A query that takes every row past the guards, and reads no field that they do not."""
+        return Query(rows.select("count(*) AS rows_0"), t.Fields({"rows": t.INT64}), rows.views)
 
     def explode(self, node: n.Explode, rows: Relation) -> Relation:
         item, position = self._fresh(node.name), self._fresh("position")
@@ -82,7 +86,7 @@ class Printer:
         turned = {name: call for name, call in node.calls.items() if slow and runs_to_the_end(call)}
         rows = self._windowed(rows, {**node.calls, **{name: numbering(call) for name, call in turned.items()}})
         rows = self._windowed(rows, {name: backwards(call, column(name, t.INT64)) for name, call in turned.items()})
-        return replace(rows, fields=node.fields, row_wise=False)
+        return replace(rows, fields=node.fields, unguarded=None, row_wise=False)
 
     def join(self, node: n.Join, left: Relation, right: Relation) -> Relation:
         on_left = {name: f"l.{identifier}" for name, identifier in left.columns.items()}
@@ -143,24 +147,24 @@ class Printer:
     def _fresh(self, hint: str) -> str:
         return column_name(hint, next(self._numbers)) + "_"  # no view's column ends so
 
-    def _then(self, rows: Relation, sql: str) -> Relation:
-        return rows.then(f"step_{next(self._numbers)}", sql)
+    def _then(self, rows: Relation, sql: str, unguarded: str | None = None) -> Relation:
+        return rows.then(f"step_{next(self._numbers)}", sql, unguarded)
 
     def _adding(self, rows: Relation, named: Sequence[tuple[str, str]]) -> Relation:
         if not named:
             return rows
-        added = self._then(rows, f"SELECT *, {_aliased(named)} FROM {rows.table}")
-        return replace(added, added_layers=rows.added_layers + 1)
+        sql = f"SELECT *, {_aliased(named)} FROM {rows.table}"
+        return replace(self._then(rows, sql, unguarded=sql), added_layers=rows.added_layers + 1)
 
     def _windowed(self, rows: Relation, calls: Mapping[str, WindowCall]) -> Relation:
         printed = {name: print_window(call, rows.columns, self._dialect) for name, call in calls.items()}
         return self.assign(rows, rows.fields, {name: name for name in rows.columns}, printed)
 
-    def _keeping(self, rows: Relation, volatile_condition: str) -> Relation:
+    def _keeping(self, rows: Relation, volatile_condition: str, unguarded: str | None = None) -> Relation:
         """A filter that stays where it is: neither engine moves one across a volatile column."""
         passes = self._fresh("passes")
         sql = f"SELECT * FROM (SELECT *, {volatile_condition} AS {passes} FROM {rows.table}) tested WHERE {passes}"
-        return replace(self._then(rows, sql), added_layers=0)
+        return replace(self._then(rows, sql, unguarded), added_layers=0)
 
     def _combining(self, inputs: Sequence[Relation], sql: str, fields: t.Fields, columns: dict[str, str]) -> Relation:
         sizes = [rows.size for rows in inputs if rows.size is not None]

@@ -14,6 +14,8 @@ from tailrace.plan.types import Fields, Type
 
 FEW_ROWS = 100_000
 
+Definitions = tuple[tuple[str, str], ...]
+
 
 @dataclass(frozen=True)
 class OrderColumn:
@@ -30,10 +32,11 @@ class Relation:
     fields: Fields
     columns: Mapping[str, str]  # each field's identifier
     views: tuple[View, ...]
-    definitions: tuple[tuple[str, str], ...] = ()
+    definitions: Definitions = ()
     order: tuple[OrderColumn, ...] = ()  # owed, not yet applied: whoever reads the rows sorts them
     in_order: bool = False  # the rows already arrive in `order`, for as long as they are `row_wise`
     guarded: bool = False  # a guard in `definitions` must see all its rows
+    unguarded: Definitions | None = None  # the same without guards, while they are quicker to repeat than to store
     row_wise: bool = True
     added_layers: int = 0  # SELECTs that compute columns, through which a filter could be moved
     is_small: bool = False  # fit to be sent to every machine
@@ -43,7 +46,8 @@ class Relation:
     def of(cls, view: View) -> Relation:
         columns = dict(zip(view.fields, column_names(view.fields), strict=True))
         is_small = view.is_small or (view.rows is not None and view.rows <= FEW_ROWS)
-        return cls(view.name, view.fields, columns, (view,), is_small=is_small, size=view.size)
+        unguarded = () if view.cheap or view.rows is not None else None
+        return cls(view.name, view.fields, columns, (view,), unguarded=unguarded, is_small=is_small, size=view.size)
 
     @property
     def is_stored(self) -> bool:
@@ -54,8 +58,10 @@ class Relation:
         """Whether reading the rows twice costs less than storing them."""
         return not self.definitions and self.views[0].cheap
 
-    def then(self, name: str, sql: str) -> Relation:
-        return replace(self, table=name, definitions=(*self.definitions, (name, sql)))
+    def then(self, name: str, sql: str, unguarded: str | None = None) -> Relation:
+        """One more SELECT. One that keeps every row also gives its `unguarded` form."""
+        plain = (*self.unguarded, (name, unguarded)) if unguarded and self.unguarded is not None else None
+        return replace(self, table=name, definitions=(*self.definitions, (name, sql)), unguarded=plain)
 
     def query(self, dialect: Dialect, *, tail: str | None = None) -> Query:
         """The whole SELECT, in order unless a `tail` takes the place of ORDER BY."""
@@ -65,10 +71,13 @@ class Relation:
         sorting = f"ORDER BY {self.order_terms(dialect)}" if ordered else ""
         spared = sorting if self.in_order and self.row_wise else ""
         ending = "" if spared else tail or sorting
-        chain = ",\n".join(f"{name} AS ({sql})" for name, sql in self.definitions)
-        sql = (f"WITH\n{chain}\n" if chain else "") + f"SELECT {selected} FROM {self.table} t {ending}".rstrip()
+        sql = f"{self.select(selected)} {ending}".rstrip()
         copied = None if self.definitions or ending else self._copied_fields()
         return Query(sql, self.fields, self.views, ordered, self.row_wise and not ending, copied, spared)
+
+    def select(self, selected: str) -> str:
+        chain = ",\n".join(f"{name} AS ({sql})" for name, sql in self.definitions)
+        return (f"WITH\n{chain}\n" if chain else "") + f"SELECT {selected} FROM {self.table} t"
 
     def order_terms(self, dialect: Dialect) -> str:
         return ", ".join(order_term(f"t.{key.identifier}", key.type, key.descending, dialect) for key in self.order)
