@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from queue import SimpleQueue
@@ -11,6 +10,7 @@ from queue import SimpleQueue
 import numpy as np
 import pyarrow as pa
 
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.pieces import PieceCounter
 from tailrace.kernels.threads import map_ahead
@@ -18,7 +18,7 @@ from tailrace.kernels.threads import map_ahead
 _MOST_COUNTER_BYTES = 256 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class PieceCounting:
     """From texts to pieces with their counts. A piece may come more than once."""
 
