@@ -4,6 +4,7 @@ ORDER_FIELDS = {"id": int, "customer": int, "city": str, "day": str, "amount": f
 CSV = "read_csv('orders.csv', columns={id: BIGINT, customer: BIGINT, city: VARCHAR, day: VARCHAR, amount: DOUBLE})"
 ORDERS, CUSTOMERS = "'orders.parquet'", "'customers.parquet'"
 FEW = f"(FROM {CUSTOMERS} WHERE name < 'name 15') few"
+RARE = f"(FROM {CUSTOMERS} WHERE name = 'name 15') rare"
 DAYS = ["2015-01-01", "2016-02-03", "2020-05-06"]
 YEAR = [f"2016-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
 CUBE = """SELECT customer % 10 AS a, customer % 7 AS b, left(day, 4) AS year, count(*) AS n, max(amount) AS most
@@ -23,6 +24,7 @@ BY_HAND = {
     "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
     "csv-join": f"SELECT name, count(*) AS n FROM {CUSTOMERS} JOIN {CSV} USING (customer) GROUP BY 1",
+    "join-checked": f"SELECT id, id / (amount + 1) AS ratio, city, name FROM {ORDERS} JOIN {RARE} USING (customer)",
     "left-join": f"SELECT customer, id, name FROM {ORDERS} LEFT JOIN {FEW} USING (customer)",
     "outer-join": f"SELECT customer, id, name FROM {ORDERS} FULL JOIN {FEW} USING (customer)",
     "anti-join": f"SELECT id FROM {ORDERS} ANTI JOIN {FEW} USING (customer)",
@@ -31,6 +33,7 @@ BY_HAND = {
     "limit": f"FROM {ORDERS} ORDER BY amount DESC, id LIMIT 1000",
     "limit-checked": f"SELECT *, id * customer AS key FROM {ORDERS} ORDER BY key DESC, id LIMIT 1000",
     "lake-filter": f"SELECT id, city, moment::TIMESTAMP, size, year, month FROM {LAKE} WHERE customer = 7",
+    "lake-month": f"SELECT id, city, amount FROM {LAKE} WHERE year = 2016 AND month = 2",
     "lake-group": f"SELECT year, size, max(amount) AS most FROM {LAKE} GROUP BY 1, 2",
     "split-head": rf"""SELECT unnest(regexp_extract(concat_ws(' ', day, id, city, customer, amount),
         '^(\S*)\s+(\S*)\s+(.*)', ['date', 'number', 'rest'])) FROM {ORDERS}""",
@@ -96,6 +99,9 @@ def flows():
     def with_few(how):
         return orders().join(customers().filter(col("name") < "name 15"), "customer", how=how)
 
+    def with_rare(rows):
+        return rows.join(customers().filter(col("name") == "name 15"), "customer").select("id", "ratio", "city", "name")
+
     def keyed():
         return orders().assign(key=col("id") * col("customer"))
 
@@ -104,6 +110,7 @@ def flows():
 
     amount, moving_sum = col("amount"), col("id").sum().over("customer", order_by="id", rows=(-2, 0))
     line = tr.concat_ws(" ", *(col(name).cast(str) for name in ("day", "id", "city", "customer", "amount")))
+    in_one_month = (col("year") == 2016) & (col("month") == 2)
     pieces = ["date", "number", "rest"]
     return {
         "filter": lambda: orders().filter(amount > 50).select("id", "city", double=amount * 2),
@@ -118,6 +125,7 @@ def flows():
         "parse-trapped": lambda: by_year(orders().trap("trap.jsonl")),
         "csv-group": lambda: from_csv().group_by("city").agg(n=tr.count()),
         "csv-join": lambda: customers().join(from_csv(), "customer").group_by("name").agg(n=tr.count()),
+        "join-checked": lambda: with_rare(orders().assign(ratio=col("id") / (amount + 1))),
         "left-join": lambda: with_few("left").select("customer", "id", "name"),
         "outer-join": lambda: with_few("outer").select("customer", "id", "name"),
         "anti-join": lambda: with_few("anti").select("id"),
@@ -127,6 +135,7 @@ def flows():
         "limit-checked": lambda: keyed().sort(col("key").desc(), "id").limit(1000),
         "needle": lambda: orders().filter(col("customer") == 7),
         "lake-filter": lambda: tr.read("lake").filter(col("customer") == 7).drop("customer", "amount"),
+        "lake-month": lambda: tr.read("lake").filter(in_one_month).select("id", "city", "amount"),
         "lake-group": lambda: tr.read("lake").group_by("year", "size").agg(most=amount.max()),
         "split-head": lambda: orders().split(line, r"\s+", into=pieces).select(*pieces),
         "row-index": lambda: orders().with_row_index(order_by=["amount", "id"]),

@@ -32,6 +32,7 @@ PLAIN = [
     pa.array(["é"], pa.large_string()),
     pa.array(["é"]).dictionary_encode(),
     pa.array([b"\xff"]),
+    pa.array([b"\xff\0"], pa.binary(2)),
     pa.array([date(2024, 2, 29)]),
     pa.array([MOMENT]),
     pa.array([MOMENT.replace(tzinfo=UTC)], pa.timestamp("us", "Asia/Tokyo")),
@@ -51,7 +52,7 @@ PLAIN = [
 ]
 OTHERS = [
     pa.array([None]),
-    pa.array([b"ab"], pa.binary(2)),
+    pa.array([0.5], pa.float16()),
     pa.array([time(1, 2)]),
     pa.array([[MOMENT]], pa.list_(pa.timestamp("ns"))),
     pa.array([timedelta(1)]),
@@ -87,6 +88,18 @@ def without_the_scheme(monkeypatch):
             return [tuple(row.values()) for row in pipe.rows()]
 
     return rows
+
+
+@pytest.mark.parametrize("kind", [pa.uuid(), pa.binary(16)], ids=str)
+def test_uuids_are_bytes_and_compare_as_such(tmp_path, without_the_scheme, kind):
+    ids = sorted(random.Random(seed).randbytes(16) for seed in range(12))
+    pq.write_table(pa.table({"id": pa.array([*ids, None], kind)}), path := tmp_path / "in.parquet", row_group_size=3)
+    rows, expected = tr.read(path), [(each,) for each in ids]
+    assert without_the_scheme(rows) == clean(path) == [*expected, (None,)]
+    for place, wanted in enumerate(ids):
+        assert without_the_scheme(rows.filter(col("id") == wanted)) == [(wanted,)]
+        assert without_the_scheme(rows.filter(col("id") >= wanted[:2])) == expected[place:]
+    assert without_the_scheme(rows.agg(least=col("id").min(), most=col("id").max())) == [(ids[0], ids[-1])]
 
 
 def test_int96_times_and_declared_wider_numbers(tmp_path, without_the_scheme):
@@ -125,9 +138,16 @@ def test_fields_from_paths_belong_to_their_files(tmp_path, without_the_scheme):
         "text": (str, ["", "a'b", "é/%", "\0", NULL_VALUE]),
         "n": (int, ["-1", "007"]),
         "day": (date, ["0001-01-01", "2024-02-29"]),
-        "price": ("decimal(5,2)", ["1.5"]),
+        "price": ("decimal(5,2)", ["1.5", "-1e1"]),
+        "small": ("int32", ["-2147483648", " +1"]),
+        "share": (float, ["1.", "-.5e-7", "+INF"]),
+        "narrow": ("float32", ["0.1", "1e-45"]),
+        "flag": (bool, ["Y", "false"]),
+        "raw": (bytes, ["", "é"]),
+        "moment": (datetime, ["2024-2-9", "0001-01-01T00:00:00.000001"]),
+        "instant": ("instant", ["2024-02-29 01:02:03+09:00", "2024-02-29"]),
     }
-    for seed in range(10):
+    for seed in range(25):
         chance, root = random.Random(seed), tmp_path / str(seed)
         names = chance.sample(list(pools), 2)
         for number in range(6):
@@ -244,15 +264,18 @@ def test_any_field_name_is_written_as_it_is(tmp_path, monkeypatch, file):
 def test_what_duckdb_does_alone_loads_no_other_library(tmp_path):
     (tmp_path / "in.txt").write_text("one two\nTwo\n")
     duckdb.sql("SELECT 'two' AS word").to_parquet(str(tmp_path / "words.parquet"))
+    duckdb.execute(f"COPY (SELECT 1 AS id, unnest([7, 8]) AS n) TO '{tmp_path}/lake' (FORMAT parquet, PARTITION_BY n)")
     program = """
 import sys, tailrace as tr
 words = tr.read("in.txt").match_rows(tr.col("line").str.lower(), "[a-z]+", into="word")
 counts = words.group_by("word").agg(n=tr.count()).join(tr.read("words.parquet"), on="word")
 tr.Flow("count", counts.write("out.tsv"), counts.rename({"n": "how often"}).write("out.parquet")).run()
+tr.Flow("pick", tr.read("lake").filter(tr.col("n") > 7).write("picked.csv")).run()
 print({"numpy", "pyarrow", "llvmlite"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert (done.stdout, (tmp_path / "out.tsv").read_text()) == ("set()\n", "word\tn\ntwo\t2\n")
+    assert (tmp_path / "picked.csv").read_text() == "id,n\n1,8\n"
 
 
 @pytest.mark.parametrize(

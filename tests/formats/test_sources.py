@@ -189,6 +189,24 @@ def test_fields_from_folders(tmp_path, engine):
     ]
 
 
+@pytest.mark.parametrize(
+    ("value", "other", "kind"),
+    [
+        ("-12", "0", "int64"),
+        ("1", "+2", "text"),
+        ("1", str(2**63), "text"),
+        ("1", "٢", "text"),
+        ("2024-02-29", "0001-01-01", "date"),
+        ("2024-02-29", "2023-02-29", "text"),
+        ("2024-02-29", "2024-3-1", "text"),
+    ],
+)
+def test_a_folders_field_is_text_unless_every_value_is_plainly_more(tmp_path, value, other, kind):
+    for each in (value, other):
+        save(tmp_path / f"key={each}/a.csv", "v\nx\n")
+    assert fields(tmp_path) == f"v: text, key: {kind}"
+
+
 def test_a_filter_on_a_folder_keeps_its_files_closed(tmp_path, engine):
     save(tmp_path / "k=1/a.txt", "x")
     save(tmp_path / "k=2/a.txt.gz", "damaged")

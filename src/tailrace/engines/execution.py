@@ -53,7 +53,7 @@ class Execution:
         self._dialect = session.dialect
         self._printer = Printer(session.dialect)
         self._stages = Stages(session, context, ledger)
-        self._scans = Scans(session, ledger, self.collect)
+        self._scans = Scans(session, ledger)
         self._relations: dict[n.Node, Relation] = {}
         self._held: dict[n.Node, list[View]] = defaultdict(list)
         self._holders: Counter[View] = Counter()

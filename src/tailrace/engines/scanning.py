@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from tailrace.engines.ledger import Ledger
+from tailrace.engines.path_fields import files_meeting
 from tailrace.engines.session import Session, View
 from tailrace.engines.sql.relation import Relation
 from tailrace.plan import nodes as n
-from tailrace.plan.functions import call
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
     from tailrace.plan.rewrites.known_ranges import Ranges
     from tailrace.schemes.source import Source
     from tailrace.storage.files import File
-
-_FILE_NUMBER = f"{n.HIDDEN}file"
 
 
 def source_of(scan: n.Scan) -> Source:
@@ -28,8 +23,8 @@ def source_of(scan: n.Scan) -> Source:
 
 
 class Scans:
-    def __init__(self, session: Session, ledger: Ledger, collect: Callable[[n.Node], pa.Table]) -> None:
-        self._session, self._ledger, self._collect = session, ledger, collect
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self._session, self._ledger = session, ledger
         self._opened: list[tuple[n.Scan, View]] = []
         self._listed: dict[object, list[File]] = {}
 
@@ -50,18 +45,7 @@ class Scans:
             self._ledger.require_survivors(scan, scan.step, rows)
 
     def _files(self, scan: n.Scan) -> list[File]:
-        """Listed once, so that a plan reads the files that it was made for."""
+        """Those that can meet the scan's conditions. They are listed once, so a plan reads what it was made for."""
         if (key := (scan.source, scan.keep)) not in self._listed:
-            self._listed[key] = self._wanted_files(scan)
+            self._listed[key] = files_meeting(scan.keep, source_of(scan), source_of(scan).files())
         return self._listed[key]
-
-    def _wanted_files(self, scan: n.Scan) -> list[File]:
-        """The source's files, less those whose partition values fail the scan's conditions."""
-        files = source_of(scan).files()
-        if not scan.keep or not files:
-            return files
-        import pyarrow as pa
-
-        values = source_of(scan).partition_values(files).append_column(_FILE_NUMBER, pa.arange(0, len(files)))
-        wanted = n.Filter(scan.step, (n.Table(scan.step, (), values),), reduce(partial(call, "and"), scan.keep))
-        return [files[number] for number in sorted(self._collect(wanted)[_FILE_NUMBER].to_pylist())]

@@ -1,17 +1,34 @@
-"""Fields whose values come from `field=value` folders."""
+"""Fields whose values come from `field=value` folders. Only `values` needs PyArrow."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from tailrace.errors import SourceError
-from tailrace.plan.types import DATE, INT64, Fields, Type
+from tailrace.plan import types as t
+from tailrace.plan.types import Fields, Type
 from tailrace.schemes.scheme import Scheme
+from tailrace.schemes.text.rules import respeller
 from tailrace.storage.files import File
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_PLAINLY = {t.INT64: r" *-?(?:0|[1-9]\d*) *", t.DATE: r" *\d{4}-\d\d-\d\d *"}
+# From the plain spellings that the rules give; the other types are decimals.
+_READERS: dict[Type, Callable[[str], object]] = {
+    t.TEXT: str,
+    t.BYTES: str.encode,
+    t.BOOL: lambda text: text == "true",
+    t.DATE: date.fromisoformat,
+    **dict.fromkeys(t.INTEGERS, int),
+    **dict.fromkeys(t.FLOATS, float),
+    **dict.fromkeys((t.TIMESTAMP, t.INSTANT), datetime.fromisoformat),
+}
 
 
 def infer(files: Sequence[File]) -> Fields:
@@ -22,22 +39,24 @@ def infer(files: Sequence[File]) -> Fields:
     names = dict.fromkeys(name for file in files for name, _ in file.partition)
     if not names:
         return Fields()
-    from tailrace.schemes.text.guessing import guess_type
     from tailrace.storage.manifest import partition_fields
 
     written = partition_fields(files[0].root) or Fields()
-    return Fields((name, written.get(name) or guess_type(_texts(files, name), (INT64, DATE))) for name in names)
+    return Fields((name, written.get(name) or _guessed(_texts(files, name))) for name in names)
+
+
+def constants(files: Sequence[File], name: str, kind: Type) -> list[object]:
+    """One field's value for each file."""
+    read = _READERS.get(kind, Decimal)
+    return [None if text is None else read(text) for text in _spellings(files, name, kind)]
 
 
 def values(files: Sequence[File], name: str, kind: Type) -> pa.Array:
-    """One field's value for each file."""
+    """The same as an array."""
+    from tailrace.schemes.text.arrays import text_array
     from tailrace.schemes.text.parsing import parse
 
-    texts = _texts(files, name)
-    parsed, failed = parse(texts, kind)
-    if failed:
-        raise SourceError(f'{files[failed[0]].name}: "{texts[failed[0]]}" in the folder for "{name}" is not {kind}')
-    return parsed
+    return parse(text_array(_spellings(files, name, kind)), kind)[0]
 
 
 def without_folder_fields(scheme: Scheme, files: Sequence[File]) -> Scheme:
@@ -47,9 +66,31 @@ def without_folder_fields(scheme: Scheme, files: Sequence[File]) -> Scheme:
     return scheme if len(kept) in (0, len(declared)) else scheme.without(set(declared) - set(kept))
 
 
-def _texts(files: Sequence[File], name: str) -> pa.Array:
-    from tailrace.schemes.text.arrays import text_array
+def _guessed(texts: Sequence[str | None]) -> Type:
+    present = {text for text in texts if text is not None}
+    for kind, look in _PLAINLY.items():
+        respell = respeller(kind)
+        if present and all(re.fullmatch(look, text) and respell(text) for text in present):
+            return kind
+    return t.TEXT
 
+
+def _spellings(files: Sequence[File], name: str, kind: Type) -> list[str | None]:
+    texts = _texts(files, name)
+    respell = as_text if kind in (t.TEXT, t.BYTES) else respeller(kind)
+    plain = {text: None if text is None else respell(text) for text in dict.fromkeys(texts)}
+    for file, text in zip(files, texts, strict=True):
+        if text is not None and plain[text] is None:
+            raise SourceError(f'{file.name}: "{as_text(text)}" in the folder for "{name}" is not {kind}')
+    return [plain[text] for text in texts]
+
+
+def as_text(name: str) -> str:
+    """A name on disk need not be UTF-8."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _texts(files: Sequence[File], name: str) -> list[str | None]:
     if stray := next((file for file in files if name not in dict(file.partition)), None):
         raise SourceError(f'{stray.name} is not in a "{name}=" folder, so it has no value for that field')
-    return text_array([dict(file.partition)[name] for file in files])
+    return [dict(file.partition)[name] for file in files]

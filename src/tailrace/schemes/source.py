@@ -91,12 +91,11 @@ class Source:
         """List the files now."""
         return [file for path in self.paths for file in list_files(path)]
 
-    def partition_values(self, files: Sequence[File]) -> pa.Table:
-        """The values of `partition_fields`, a row for each file."""
-        import pyarrow as pa
-
-        columns = [self.values_from_paths(files, name) for name in self.partition_fields]
-        return pa.Table.from_batches([make_batch(columns, list(self.partition_fields), len(files))])
+    def constants_from_paths(self, files: Sequence[File], name: str) -> Sequence[object]:
+        """The value of one of `partition_fields` for each file."""
+        if name == self.path_field:
+            return [folders.as_text(file.name) for file in files]
+        return folders.constants(files, name, self.fields[name])
 
     def splits(self, files: Sequence[File], size: int) -> list[Share]:
         """Divide files, in order, into shares of about `size` bytes."""
@@ -154,7 +153,7 @@ class Source:
 
         rows, origins = pa.concat_batches(batches), as_arrow(np.repeat(np.arange(len(files)), counts))
         arrays = [
-            rows[name] if name in rows.schema.names else self.values_from_paths(files, name).take(origins)
+            rows[name] if name in rows.schema.names else self._array_from_paths(files, name).take(origins)
             for name in columns
         ]
         return make_batch(arrays, columns, len(origins))
@@ -168,7 +167,7 @@ class Source:
         from tailrace.plan.arrow import BEYOND_YEARS, field_beyond_years
 
         has_times = any(holds(self.fields[name], *TIMES) for name in stored)
-        constants = {name: self.values_from_paths([file], name)[0] for name in columns if name not in stored}
+        constants = {name: self._array_from_paths([file], name)[0] for name in columns if name not in stored}
         for item in items:
             if has_times and not isinstance(item, BadLine) and (name := field_beyond_years(item)):
                 raise SourceError(f'the field "{name}" of {file.name} {BEYOND_YEARS}. {READ_AROUND}')
@@ -178,7 +177,7 @@ class Source:
                 arrays = [pa.repeat(constants[name], rows) if name in constants else item[name] for name in columns]
                 yield make_batch(arrays, columns, rows)
 
-    def values_from_paths(self, files: Sequence[File], name: str) -> pa.Array:
+    def _array_from_paths(self, files: Sequence[File], name: str) -> pa.Array:
         from tailrace.schemes.text.arrays import text_array
 
         if name == self.path_field:

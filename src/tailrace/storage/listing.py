@@ -92,14 +92,7 @@ def _exists(path: str) -> bool:
 
 def _entry(path: str) -> _Entry | None:
     if is_local(path):
-        try:
-            status = os.stat(local_path(f"{path}/" if path in ("", "file://") else path))
-        except PermissionError:
-            raise
-        except (OSError, ValueError):
-            return None
-        folder = stat.S_ISDIR(status.st_mode)
-        return _Entry(path, folder, status.st_size, status.st_mtime_ns, not (folder or stat.S_ISREG(status.st_mode)))
+        return _local_entry(path, local_path(f"{path}/" if path in ("", "file://") else path))
     from pyarrow.fs import FileType
 
     system, inner = locate(path)
@@ -109,13 +102,28 @@ def _entry(path: str) -> _Entry | None:
     )
 
 
+def _local_entry(path: str, system_path: str) -> _Entry | None:
+    try:
+        status = os.stat(system_path)
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        return None
+    folder = stat.S_ISDIR(status.st_mode)
+    return _Entry(path, folder, status.st_size, status.st_mtime_ns, not (folder or stat.S_ISREG(status.st_mode)))
+
+
 def _children(folder: str) -> list[_Entry]:
     if not is_local(folder):
         return _in_order(folder, _remote_entries(folder, recursive=False))
-    _refuse_loop(local_path(f"{folder}/"))
-    paths = (f"{folder}/{name}" for name in os.listdir(local_path(f"{folder}/")))
-    # A link that leads nowhere stays, so that reading it fails.
-    return _in_order(folder, [_entry(path) or _Entry(path, False) for path in paths])
+    _refuse_loop(system_path := local_path(f"{folder}/"))
+    children = []
+    for child in list(os.scandir(system_path)):
+        path = f"{folder}/{child.name}"
+        is_folder = child.is_dir(follow_symlinks=False)
+        # A link that leads nowhere stays, so that reading it fails.
+        children.append(_Entry(path, True) if is_folder else _local_entry(path, child.path) or _Entry(path, False))
+    return _in_order(folder, children)
 
 
 def _children_below(root: str) -> Callable[[str], list[_Entry]]:

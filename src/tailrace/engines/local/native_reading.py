@@ -9,6 +9,7 @@ from typing import cast
 
 from duckdb import DuckDBPyConnection
 
+from tailrace.engines.path_fields import listed_for_each
 from tailrace.engines.sql.dialect import DUCKDB
 from tailrace.engines.sql.names import REFUSAL_MARK, column_names
 from tailrace.frozen import frozen
@@ -95,9 +96,7 @@ def _stored(name: str, kind: t.Type, footer: Footer) -> str | None:
 def _from_path(source: Source, files: Sequence[File], name: str, footer: Footer) -> str | None:
     if "file_index" in map(str.lower, footer.columns):  # it would hide DuckDB's own
         return None
-    kind, values = source.fields[name], source.values_from_paths(files, name).to_pylist()
-    listed = ", ".join(DUCKDB.literal(value, kind) for value in values)
-    return f"[{listed}][CAST(file_index AS BIGINT) + 1]"
+    return f"{listed_for_each(source, files, name)}[CAST(file_index AS BIGINT) + 1]"
 
 
 def small_text(source: Source, files: Sequence[File], fields: t.Fields) -> str | None:

@@ -91,7 +91,7 @@ def _plain_folders(source: Source, files: Sequence[File]) -> t.Fields | None:
     if len(set(names)) < len(names) or not all(source.partition_fields.get(name) in _FOLDER_TYPES for name in names):
         return None
     base = files[0].path.rsplit("/", len(names) + 1)[0]
-    values = [source.values_from_paths(files, name).to_pylist() for name in names]
+    values = [source.constants_from_paths(files, name) for name in names]
     for file, *row in zip(files, *values, strict=True):
         folders = (
             folder_name(name, None if value is None else str(value)) for name, value in zip(names, row, strict=True)

@@ -37,6 +37,7 @@ _LEAVES: dict[tuple[str, str], tuple[t.Type, str]] = {
     ("DOUBLE", "DOUBLE"): (t.FLOAT64, "none"),
     ("BYTE_ARRAY", "VARCHAR"): (t.TEXT, "StringType"),
     ("BYTE_ARRAY", "BLOB"): (t.BYTES, "none"),
+    ("FIXED_LEN_BYTE_ARRAY", "BLOB"): (t.BYTES, "none"),
     ("INT32", "DATE"): (t.DATE, "DateType"),
 }
 _MOMENTS = {"TIMESTAMP": t.TIMESTAMP, "TIMESTAMP WITH TIME ZONE": t.INSTANT}
@@ -46,6 +47,7 @@ _CASTABLE: dict[tuple[str, str], tuple[t.Type, str]] = {
     **{("INT32", narrow): (t.INT32, "") for narrow in ("TINYINT", "SMALLINT", "UTINYINT", "USMALLINT")},
     ("INT32", "UINTEGER"): (t.INT64, ""),
     ("INT64", "UBIGINT"): (t.Decimal(20, 0), ""),
+    ("FIXED_LEN_BYTE_ARRAY", "UUID"): (t.BYTES, ""),
     ("INT64", "TIMESTAMP_NS"): (t.TIMESTAMP, _WHOLE_MICROSECONDS),
     ("INT64", "TIMESTAMPTZ_NS"): (t.INSTANT, _WHOLE_MICROSECONDS),
     ("INT96", "TIMESTAMP"): (t.TIMESTAMP, "{0} BETWEEN '0001-01-01' AND '9999-12-31 23:59:59.999999'"),

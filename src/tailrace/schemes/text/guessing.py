@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,10 +34,10 @@ _CLOCK_FORMATS = ("", " %H:%M:%S", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _GLANCE = 16  # values tried first, since most guesses fail at once
 
 
-def guess_type(texts: pa.Array, kinds: Sequence[t.Type] = tuple(_LOOKS), decimal: str = ".") -> t.Type:
-    """The first of `kinds` that every value plainly is."""
+def guess_type(texts: pa.Array, decimal: str = ".") -> t.Type:
+    """The first type that every value plainly is."""
     present = texts.drop_null()
-    for kind in kinds:
+    for kind in _LOOKS:
         spelled = with_point(present, decimal) if kind == t.FLOAT64 else present
         if len(present) and _all_are(spelled[:_GLANCE], kind) and _all_are(spelled, kind):
             only_words = kind == t.FLOAT64 and not pc.match_substring_regex(spelled, r"[.eE]").true_count
