@@ -80,3 +80,11 @@ def test_pruning_changes_nothing(seed, tmp_path):
     pruned = outcome(pipe, "local", trap)
     with mock.patch("tailrace.plan.rewrites.prune_fields", lambda roots, settled: roots):
         assert outcome(pipe, "local", trap) == pruned
+
+
+@pytest.mark.parametrize("seed", range(2000, 2000 + 2 * PLANS))
+def test_repeating_steps_gives_what_storing_their_rows_does(seed, tmp_path):
+    pipe = plan(seed, trap := tmp_path / "trap.jsonl")
+    repeated = outcome(pipe, "local", trap)
+    with mock.patch("tailrace.engines.sql.relation.Relation.is_repeatable", False):
+        assert outcome(pipe, "local", trap) == repeated

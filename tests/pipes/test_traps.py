@@ -118,6 +118,23 @@ def test_a_shared_step_traps_a_row_once(values, engine, trap, tmp_path):
     assert list(result.trapped.values()) == [len(trapped(trap))] == [1]
 
 
+def test_quick_steps_on_parquet_are_trapped_and_shared_without_being_stored(tmp_path, engine, trap):
+    pq.write_table(pa.table({"n": pa.arange(0, 5_000)}), path := tmp_path / "in.parquet", row_group_size=500)
+    n, outputs = col("n"), [tmp_path / "least.csv", tmp_path / "count.csv"]
+    rows = tr.read(path).trap(trap).assign(share=1 / (n - 7)).filter(n != 9).check(n >= 0).check(~n.is_in([7, 8, 9]))
+    sinks = rows.agg(least=col("share").min()).write(outputs[0]), rows.agg(rows=tr.count()).write(outputs[1])
+    statistics = tr.Flow("shares", *sinks).run(engine)
+    assert [tuples(tr.read(each), "local") for each in outputs] == [[(-1.0,)], [(4_997,)]]
+    assert [record["row"] for record in trapped(trap)] == [{"n": 7}, {"n": 8, "share": 1.0}]
+    assert max(stage.rows or 0 for stage in statistics.flows[0].stages) == 1
+
+
+def test_a_shared_step_fails_on_a_row_that_none_of_its_readers_wants(engine):
+    shares = tr.table({"n": [0, 1, 2]}).assign(share=1 / col("n"))
+    with pytest.raises(tr.RowError, match="division by zero"):
+        shares.filter(col("n") == 1).join(shares.filter(col("n") == 2), "n").rows(engine)
+
+
 def test_limit(values, engine, trap):
     def failing(limit):
         return values.trap(trap, limit=limit).check(col("id") > 2)

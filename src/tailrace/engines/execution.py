@@ -18,6 +18,7 @@ from tailrace.engines.ledger import Ledger
 from tailrace.engines.scanning import Scans
 from tailrace.engines.session import Context, Session, View
 from tailrace.engines.sql.clauses import CLAUSES
+from tailrace.engines.sql.expressions import RowSql
 from tailrace.engines.sql.printer import Printer
 from tailrace.engines.sql.relation import OrderColumn, Relation
 from tailrace.engines.stages import Stages
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SEQUENCE = f"{n.HIDDEN}sequence"
-_MOST_REPEATED = 12  # SELECTs; with no guard between them, a filter could double in size at each
+_MOST_REPEATS = 4  # storing a row costs about as much as reading and computing it this often
 
 
 def is_cached(session: Session, node: n.Node) -> bool:
@@ -142,15 +143,23 @@ class Execution:
         by_ranges: Rewrite = partial(use_known_ranges, of_scan=self._scans.ranges)
         roots = prepare(roots, done, self._context.settings, [by_ranges, *self._session.shortcuts])
         uses, compiled = n.count_uses(*roots, stop=done), []
+        has_joins = any(isinstance(node, n.Join) for node in uses)
         for node in list(n.walk(*roots, stop=done)):
-            if not done(node):
+            if is_new := not done(node):
                 self._relations[node] = self._compile(node, [self._relations[each] for each in node.inputs])
                 compiled.append(node)
             rows = self._relations[node]
-            repeated = uses[node] > 1 and not rows.is_cheap
-            if repeated or len(rows.definitions) > CLAUSES[self._dialect.name].longest_chain:
+            if len(rows.definitions) > CLAUSES[self._dialect.name].longest_chain:
                 self._relations[node] = self._store(rows, node)
+            elif uses[node] > 1 and not rows.is_cheap:
+                repeats = is_new and self._is_better_repeated(rows, uses[node], has_joins)
+                self._relations[node] = self._tested_apart(rows, node) if repeats else self._store(rows, node)
         return roots, compiled
+
+    def _is_better_repeated(self, rows: Relation, readers: int, has_joins: bool) -> bool:
+        # Only by storing what a filter leaves do we learn that it is small enough to broadcast.
+        may_be_broadcast = rows.filtered and has_joins and CLAUSES[self._dialect.name].broadcast
+        return rows.is_repeatable and readers <= _MOST_REPEATS and not may_be_broadcast
 
     def _compile(self, node: n.Node, inputs: list[Relation]) -> Relation:
         printer = self._printer
@@ -166,7 +175,7 @@ class Execution:
                 return self._project(node, *inputs)
             case n.Filter():
                 rows, [condition] = self._evaluate(node, inputs[0], [node.condition])
-                return printer.where(rows, condition)
+                return replace(printer.where(rows, condition), filtered=True)
             case n.Check():
                 failure = call("fail", node.reason, options=(t.BOOL,))
                 return self._evaluate(node, inputs[0], [call("when", node.condition, literal(True), failure)])[0]
@@ -204,20 +213,31 @@ class Execution:
         """SQL for the expressions' values, and the rows on which none of them fails."""
         if not expressions:
             return rows, []
-        if not is_quick(*([node.condition] if isinstance(node, n.Check) else expressions)):
-            rows = replace(rows, unguarded=None)
-        bound, printed = self._printer.evaluate(rows, expressions)
+        bound, printed = self._printed(node, rows, expressions)
         if not (printed.failed and printed.reason):
             return bound, printed.values
         if not (self._careful and node.step.trap):
             number = self._stages.guard_number(node.step)
             return self._printer.guard(bound, printed.failed, printed.reason, number), printed.values
 
-        stored = self._store(rows, node)
-        bound, printed = self._printer.evaluate(stored, expressions)
+        if not rows.is_repeatable:
+            rows = self._store(rows, node)
+            bound, printed = self._printed(node, rows, expressions)
         self._trap(node, self._printer.where(bound, str(printed.failed)), str(printed.reason))
-        self._ledger.require_survivors(node, node.step, stored.views[0].rows or 0)
+        if not self._ledger.failures(node):
+            return bound, printed.values
+        self._ledger.require_survivors(node, node.step, self._count(rows, node))
         return self._printer.where(bound, f"NOT ({printed.failed})"), printed.values
+
+    def _printed(self, node: n.Node, rows: Relation, expressions: list[Expression]) -> tuple[Relation, RowSql]:
+        on_every_row = [node.condition] if isinstance(node, n.Check) else expressions
+        return self._printer.evaluate(rows if is_quick(*on_every_row) else replace(rows, unguarded=None), expressions)
+
+    def _count(self, rows: Relation, node: n.Node) -> int:
+        if rows.is_stored:
+            return rows.views[0].rows or 0
+        with self._stages.running(f"count {node.step}"):
+            return int(self._session.collect(self._printer.counted(rows))[0][0].as_py())
 
     def _trap(self, node: n.Node, failing: Relation, reason: str) -> None:
         copied = {name: name for name in failing.fields}
@@ -257,12 +277,17 @@ class Execution:
 
     def _fully_tested(self, rows: Relation, node: n.Node) -> Relation:
         """A join, or a limit of 0, may stop reading early, which would let failing rows slip past a guard."""
+        if rows.guarded and (rows.filtered or not rows.is_repeatable):
+            return self._store(rows, node)
+        return self._tested_apart(rows, node)
+
+    def _tested_apart(self, rows: Relation, node: n.Node) -> Relation:
+        """Take repeatable rows past their guards now, so that later queries need none."""
         if not rows.guarded:
             return rows
-        if rows.unguarded is None or len(rows.unguarded) > _MOST_REPEATED:
-            return self._store(rows, node)
-        with self._stages.running(f"check before {node.step}"):
-            self._hold(node, self._session.store(self._printer.counted(rows)))
+        assert rows.unguarded is not None
+        with self._stages.running(f"check {node.step}"):
+            self._hold(node, self._session.store(self._printer.counted(rows)))  # collecting would import PyArrow
         return replace(rows, definitions=rows.unguarded, guarded=False)
 
     def _store(self, rows: Relation, holder: n.Node) -> Relation:

@@ -42,12 +42,12 @@ class Printer:
         return replace(rows, fields=fields, columns=columns | added)
 
     def where(self, rows: Relation, condition: str) -> Relation:
+        opaque = f"({condition}) OR {self._clauses.opaque_false}"
         if rows.added_layers > self._clauses.deepest_filter:
-            return self._keeping(rows, f"({condition}) OR {self._clauses.opaque_false}")
-        if rows.guarded:
-            # An engine that can see through a condition would test it before the guard, or skip both.
-            condition = f"({condition}) OR {self._clauses.opaque_false}"
-        return self._then(rows, f"SELECT * FROM {rows.table} WHERE {condition}")
+            return self._keeping(rows, opaque)
+        kept = f"SELECT * FROM {rows.table} WHERE "
+        # An engine that can see through a condition would test it before a guard, or skip both.
+        return self._then(rows, kept + (opaque if rows.guarded else condition), unguarded=kept + condition)
 
     def guard(self, rows: Relation, failed: str, reason: str, number: int) -> Relation:
         """Raise on the first failing row."""

@@ -14,6 +14,7 @@ from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.types import Fields, Type
 
 FEW_ROWS = 100_000
+_MOST_REPEATED = 24  # SELECTs
 
 Definitions = tuple[tuple[str, str], ...]
 
@@ -38,6 +39,7 @@ class Relation:
     in_order: bool = False  # the rows already arrive in `order`, for as long as they are `row_wise`
     guarded: bool = False  # a guard in `definitions` must see all its rows
     unguarded: Definitions | None = None  # the same without guards, while they are quicker to repeat than to store
+    filtered: bool = False  # so there may be few rows to store
     row_wise: bool = True
     added_layers: int = 0  # SELECTs that compute columns, through which a filter could be moved
     is_small: bool = False  # fit to be sent to every machine
@@ -59,8 +61,13 @@ class Relation:
         """Whether reading the rows twice costs less than storing them."""
         return not self.definitions and self.views[0].cheap
 
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a few quick steps make the rows, from others that can be read again."""
+        return self.unguarded is not None and len(self.unguarded) <= _MOST_REPEATED
+
     def then(self, name: str, sql: str, unguarded: str | None = None) -> Relation:
-        """One more SELECT. One that keeps every row also gives its `unguarded` form."""
+        """One more SELECT. One that can be repeated also gives its `unguarded` form."""
         plain = (*self.unguarded, (name, unguarded)) if unguarded and self.unguarded is not None else None
         return replace(self, table=name, definitions=(*self.definitions, (name, sql)), unguarded=plain)
 
