@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from tailrace.dsl.arguments import require_count
 from tailrace.dsl.expr import col
 from tailrace.dsl.pipe import Pipe
 from tailrace.errors import PlanError, RowError
-from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Runner
@@ -48,7 +47,7 @@ def iterate(
         return start._then(n.Routine(here, (start.node, *loop.constants), loop.run, start.fields, "a loop"))
 
 
-@frozen
+@dataclass(frozen=True)
 class _Loop:
     here: Step
     start: Pipe

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Literal, get_args
 
@@ -10,7 +11,6 @@ from tailrace.dsl.lowering import extend, project
 from tailrace.dsl.selectors import dedup_fields
 from tailrace.dsl.unions import widest
 from tailrace.errors import PlanError, listing, suggestion
-from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, column
@@ -23,13 +23,13 @@ KINDS = get_args(n.JoinKind)
 _OTHER_SIDE: dict[Small, Small] = {"left": "right", "right": "left", None: None}
 
 
-@frozen
+@dataclass(frozen=True)
 class Side:
     node: n.Node
     keys: list[str]
 
 
-@frozen
+@dataclass(frozen=True)
 class Joining:
     step: Step
     sides: list[Side]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from tailrace.errors import PlanError, listing
-from tailrace.frozen import frozen
 from tailrace.plan.types import Fields
 
 
-@frozen
+@dataclass(frozen=True)
 class Selector:
     """A rule that picks fields once it knows a pipe's."""
 

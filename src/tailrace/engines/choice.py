@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import field
+from dataclasses import dataclass, field
 
 from tailrace.engines.session import Engine, Observer
 from tailrace.errors import UsageError, suggestion
-from tailrace.frozen import frozen
 from tailrace.settings import ENGINES, Settings
 
 
-@frozen
+@dataclass(frozen=True)
 class Ambient:
     """What the running job has chosen."""
 

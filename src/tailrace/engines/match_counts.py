@@ -9,9 +9,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, column
@@ -33,7 +32,7 @@ def count_matches_by_piece(roots: Sequence[n.Node], settled: Callable[[n.Node], 
     return n.graft(*roots, grafts=grafts, stop=settled)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Shape:
     """A count, over row-wise steps that see nothing of a text field but its matches."""
 

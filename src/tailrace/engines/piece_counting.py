@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from queue import SimpleQueue
@@ -10,7 +11,6 @@ from queue import SimpleQueue
 import numpy as np
 import pyarrow as pa
 
-from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.pieces import PieceCounter
 from tailrace.kernels.threads import map_ahead
@@ -18,7 +18,7 @@ from tailrace.kernels.threads import map_ahead
 _MOST_COUNTER_BYTES = 256 << 20
 
 
-@frozen
+@dataclass(frozen=True)
 class PieceCounting:
     """From texts to pieces with their counts. A piece may come more than once."""
 

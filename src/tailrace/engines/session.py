@@ -5,11 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import field
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tailrace.frozen import frozen
 from tailrace.plan.runtime import Note, Task
 from tailrace.plan.types import Fields
 from tailrace.settings import Settings
@@ -43,7 +42,7 @@ class Observer:
     def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None: ...
 
 
-@frozen
+@dataclass(frozen=True)
 class Context:
     """One run of one flow."""
 
@@ -59,7 +58,7 @@ class Context:
         return partial(self.observer.stage_advanced, self.name)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class View:
     """Rows that SQL can read under `name`, in columns called `sql.names.column_names(fields)`."""
 
@@ -75,7 +74,7 @@ def rough_size(fields: Fields, rows: int) -> int:
     return rows * len(fields) * BYTES_A_VALUE
 
 
-@frozen
+@dataclass(frozen=True)
 class Query:
     """A complete SELECT over `views`, whose columns are called `sql.names.column_names(fields)`."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,7 +12,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tailrace.dsl.pipe import Pipe
-from tailrace.frozen import frozen
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import LARGEST_TOTAL, whole_scale
 from tailrace.kernels.adjacency import Adjacency, adjacency, in_parallel
@@ -123,7 +123,7 @@ class InternedFamily:
         return (codes >= len(self._sides[0])).astype(np.int32)
 
 
-@frozen
+@dataclass(frozen=True)
 class Interned:
     """One graph."""
 

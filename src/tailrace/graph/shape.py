@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tailrace.dsl.expr import Expr
 from tailrace.errors import TailraceError
-from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
 from tailrace.plan.types import Fields, Type
@@ -27,7 +26,7 @@ class UnknownVertex(TailraceError):
         return f"the graph has no vertex {shown}"
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Family:
     """A graph and those made from it by dropping edges or weights. A run reads and numbers its vertices once."""
 
@@ -53,7 +52,7 @@ class Family:
         return Fields({name: self.id_type, side_field(name): t.TEXT} if self.bipartite else {name: self.id_type})
 
 
-@frozen
+@dataclass(frozen=True)
 class Shape:
     """One member of a family."""
 

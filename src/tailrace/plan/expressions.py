@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from tailrace.frozen import frozen
 from tailrace.plan.types import Type
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Expression:
     """A value for each row. Parts may be shared, so walk a tree with `parts` and `substitute`."""
 
@@ -17,17 +16,17 @@ class Expression:
     arguments: tuple[Expression, ...]
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Column(Expression):
     name: str
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Literal(Expression):
     value: object
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Call(Expression):
     """A function of the table. Options are fixed when built: a regex, a format, a record's field name."""
 
@@ -35,7 +34,7 @@ class Call(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class AggregateCall(Expression):
     """One value from a group's rows. It never fails: what can, such as narrowing a sum, is a `Call` around it."""
 
@@ -43,7 +42,7 @@ class AggregateCall(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class WindowCall(Expression):
     """A value from the rows around this one. Its partition and order keys are among its arguments."""
 
@@ -51,14 +50,14 @@ class WindowCall(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class PythonCall(Expression):
     """A user's scalar function. Pipes lift it out into a step of its own."""
 
     function: Callable[..., object]
 
 
-@frozen
+@dataclass(frozen=True)
 class SortKey:
     """A field to order by. Nulls are the smallest value."""
 

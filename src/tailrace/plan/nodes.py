@@ -8,11 +8,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from tailrace.errors import PlanError
-from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall, column
 from tailrace.plan.functions import can_fail
@@ -39,7 +38,7 @@ class Readable(Protocol):
     def partition_fields(self) -> Fields: ...
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Node:
     step: Step
     inputs: tuple[Node, ...]
@@ -59,7 +58,7 @@ class Node:
         return self.inputs[0]
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Scan(Node):
     """Rows from files. `keep` holds conditions on partition fields, which rule whole files out."""
 
@@ -71,7 +70,7 @@ class Scan(Node):
         return self.source.fields.pick(self.columns)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table(Node):
     """Rows in memory, in the Arrow types of `plan.arrow`."""
 
@@ -83,7 +82,7 @@ class Table(Node):
         return fields_of(self.data.schema)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Project(Node):
     """One output row for each input row. `verified` expressions give no field, but their failures count."""
 
@@ -94,7 +93,7 @@ class Project(Node):
         return Fields({name: value.type for name, value in self.columns.items()})
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Filter(Node):
     condition: Expression
 
@@ -103,7 +102,7 @@ class Filter(Node):
         return self.input.fields
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Check(Node):
     """Fails each row whose condition is not true, unless the run's level is below `level`."""
 
@@ -116,7 +115,7 @@ class Check(Node):
         return self.input.fields
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Explode(Node):
     """A row for each item of the list `name`, which the item replaces. `position` adds its index, from 0."""
 
@@ -131,7 +130,7 @@ class Explode(Node):
         return exploded + {self.position: t.INT64} if self.position else exploded
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Aggregate(Node):
     """A row for each distinct key; with no keys, exactly one row."""
 
@@ -142,7 +141,7 @@ class Aggregate(Node):
         return _comparable(self.input.fields, self.keys) + {name: call.type for name, call in self.calls.items()}
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Window(Node):
     """Appends a field for each call."""
 
@@ -152,7 +151,7 @@ class Window(Node):
         return self.input.fields + {name: call.type for name, call in self.calls.items()}
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Join(Node):
     """Two inputs that share no field name, with keys of equal types. `condition` must hold as well."""
 
@@ -184,7 +183,7 @@ class Union(Node):
         return self.input.fields
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sort(Node):
     """An order, which holds through later row-wise nodes, also when they drop its keys."""
 
@@ -195,7 +194,7 @@ class Sort(Node):
         return self.input.fields
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Limit(Node):
     """The first rows in the input's order, with ties settled by the fields' values unless `any_rows` will do."""
 
@@ -204,7 +203,7 @@ class Limit(Node):
     any_rows: bool = False
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Transform(Node):
     """Python code over batches. With `keys`, a task sees whole groups, one after another, each in `order`."""
 
@@ -218,7 +217,7 @@ class Transform(Node):
         return self.output
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Routine(Node):
     """Work whose plan depends on the data, such as a loop: `run(runner, *inputs)` returns the result's node.
 
@@ -240,7 +239,7 @@ class Routine(Node):
         return self.run(runner, *self.inputs)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Generated(Node):
     """Rows that a kernel makes on demand, each time that `batches` is called, already in `order`."""
 
@@ -253,7 +252,7 @@ class Generated(Node):
         return self.output
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Kept(Node):
     """Rows that a running engine holds; see `Runner.keep`."""
 
@@ -264,14 +263,14 @@ class Kept(Node):
         return self.output
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cache(Node):
     """Keeps its rows for later runs in this process, in `held`, by engine."""
 
     held: dict[object, object] = field(default_factory=dict)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Checkpoint(Node):
     """A restart point on disk. Flows split here; an engine passes the rows through."""
 

@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
 
-from tailrace.frozen import frozen
-
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -37,7 +35,7 @@ class BadLine:
         return f"{self.describe()}. To set such lines aside, give read(trap=) or --trap a path"
 
 
-@frozen
+@dataclass(frozen=True)
 class BadRow:
     """A row on which a step failed."""
 
@@ -49,7 +47,7 @@ class BadRow:
         return f"{self.reason}, in the row {repr(shown)[:_LONGEST_SHOWN]}"
 
 
-@frozen
+@dataclass(frozen=True)
 class Counted:
     """Amounts to add to the user's counters, and the rows that the task took in."""
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from types import FrameType
 
 from tailrace.errors import PlanError
-from tailrace.frozen import frozen
 from tailrace.plan.types import MissingField
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -28,7 +27,7 @@ class Trap:
     label: str = field(default="", compare=False, repr=False, kw_only=True)  # the path as the user wrote it
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Step:
     """One call by the user, such as `join`. It may make several nodes, which then share it."""
 

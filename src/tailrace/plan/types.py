@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing, suggestion
-from tailrace.frozen import frozen
 
 MAX_PRECISION = 38
 SUMMABLE_DIGITS = MAX_PRECISION - 10  # ten billion numbers of this many digits add up within 38
 FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Type:
     """A field's type. Every type admits null. `str` gives a spelling that `fields` accepts."""
 
@@ -20,7 +20,7 @@ class Type:
         return str(self)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Primitive(Type):
     """Each exists once, also after pickling, since planning mostly compares types."""
 
@@ -49,7 +49,7 @@ INTEGERS = (INT32, INT64)
 FLOATS = (FLOAT32, FLOAT64)
 
 
-@frozen
+@dataclass(frozen=True, repr=False)
 class Decimal(Type):
     precision: int
     scale: int
@@ -62,7 +62,7 @@ class Decimal(Type):
         return f"decimal({self.precision},{self.scale})"
 
 
-@frozen
+@dataclass(frozen=True, repr=False)
 class List(Type):
     item: Type
 
@@ -70,7 +70,7 @@ class List(Type):
         return f"list<{self.item}>"
 
 
-@frozen
+@dataclass(frozen=True, repr=False)
 class Map(Type):
     key: Type
     value: Type
@@ -79,7 +79,7 @@ class Map(Type):
         return f"map<{self.key}, {self.value}>"
 
 
-@frozen
+@dataclass(frozen=True, repr=False)
 class Record(Type):
     fields: Fields
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from tailrace.dsl.expr import Expr, apply
 from tailrace.dsl.namespaces.namespace import Namespace
-from tailrace.frozen import frozen
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class ListMethods(Namespace):
     """Positions count from 0, or from the end if they are negative. `+` joins two lists."""
 
@@ -78,7 +79,7 @@ class ListMethods(Namespace):
         return apply("list_join", self._list, options=(separator,))
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class MapMethods(Namespace):
     """A map keeps its entries in the order in which they were given."""
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from tailrace.dsl.expr import Expr, apply, derive, refuse, when
 from tailrace.dsl.namespaces.namespace import Namespace
-from tailrace.frozen import frozen
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
@@ -19,7 +19,7 @@ Encoding: TypeAlias = Literal["hex", "base64"]
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class TextMethods(Namespace):
     """Positions and lengths count code points, from 0. Regexes and time formats are written as in Python."""
 
@@ -179,7 +179,7 @@ class TextMethods(Namespace):
         return apply("parse_time", self._text, options=(format, kind), strict=strict)
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class BytesMethods(Namespace):
     """Bytes become text, and text bytes, with `cast`, as UTF-8."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Literal, TypeAlias
 
 from tailrace.dsl.expr import Expr, apply, as_expr
 from tailrace.dsl.namespaces.namespace import Namespace
-from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.functions.times import MICROSECONDS
 
@@ -17,7 +17,7 @@ Unit: TypeAlias = Literal["year", "quarter", "month"] | FixedUnit
 Count: TypeAlias = int | Expr | None
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class TimeMethods(Namespace):
     """For dates, timestamps and instants. An instant is read on the clock of UTC; `to_zone` gives another."""
 

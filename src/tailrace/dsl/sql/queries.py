@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -18,7 +18,6 @@ from tailrace.dsl.sql.sets import combine, values
 from tailrace.dsl.sql.sources import FromClause, Relation
 from tailrace.dsl.sql.syntax import Tree, only, unsupported
 from tailrace.errors import PlanError, listing, suggestion
-from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.nodes import Node
 from tailrace.plan.steps import Step
@@ -38,7 +37,7 @@ def lower_query(step: Step, tree: Tree, pipes: Mapping[str, Node]) -> Node:
     return layout.select(relation.node, columns)
 
 
-@frozen
+@dataclass(frozen=True)
 class _Queries:
     layout: Layout
     tables: Mapping[str, Relation]  # the pipes, and the WITH queries in sight

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tailrace.errors import PlanError, listing, suggestion
-from tailrace.frozen import frozen
 from tailrace.plan.expressions import Column, Expression, parts
 from tailrace.plan.types import MissingField
 
 
-@frozen
+@dataclass(frozen=True)
 class Entry:
     """A column of the FROM clause. One that USING has merged is `hidden`: only `table.name` reaches it."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlglot import exp
@@ -17,7 +17,6 @@ from tailrace.dsl.sql.scalars import Binder
 from tailrace.dsl.sql.scope import Entry, Scope, find
 from tailrace.dsl.sql.syntax import Tree, excerpt, only, unsupported
 from tailrace.errors import PlanError
-from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import call, lenient, literal
@@ -34,7 +33,7 @@ _KINDS: dict[tuple[str, str], JoinKind] = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Relation:
     """Rows, and the user's name for each of the node's fields. Those names need not differ."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -13,7 +14,6 @@ from pyspark.errors import AnalysisException, IllegalArgumentException
 from pyspark.storagelevel import StorageLevel
 
 from tailrace.errors import UsageError
-from tailrace.frozen import frozen
 from tailrace.settings import Settings
 from tailrace.storage.files import is_local
 
@@ -62,7 +62,7 @@ _SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these l
 Progress = Callable[[float], None]
 
 
-@frozen
+@dataclass(frozen=True)
 class Held:
     """Rows that executors keep once `frame` has been computed."""
 

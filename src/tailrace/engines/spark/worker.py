@@ -18,7 +18,6 @@ from tailrace.engines.spark.failures import Carried
 from tailrace.engines.spark.hadoop import HadoopConfiguration, resolver
 from tailrace.engines.spark.modules import own_modules
 from tailrace.errors import TailraceError
-from tailrace.frozen import frozen
 from tailrace.settings import Settings, SideFile
 from tailrace.storage.files import using_file_systems
 from tailrace.storage.remote import ArrowFileSystems
@@ -26,7 +25,7 @@ from tailrace.storage.remote import ArrowFileSystems
 Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
 
-@frozen
+@dataclass(frozen=True)
 class Setting:
     """The surroundings of one run's Python code."""
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from tailrace.engines.session import Query, View
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.names import column_names
 from tailrace.engines.sql.ordering import order_term
-from tailrace.frozen import frozen
 from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.types import Fields, Type
 
@@ -19,14 +18,14 @@ _MOST_REPEATED = 24  # SELECTs
 Definitions = tuple[tuple[str, str], ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class OrderColumn:
     identifier: str
     type: Type
     descending: bool = False
 
 
-@frozen(eq=False)
+@dataclass(frozen=True, eq=False)
 class Relation:
     """The SQL for one plan node. `table` may have more columns than `columns` names; the engines drop those."""
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from tailrace.frozen import frozen
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.signatures import Signature
 from tailrace.plan.types import Type
@@ -61,7 +61,7 @@ class Site(Protocol):
 Spelling: TypeAlias = str | Callable[[Site], str]
 
 
-@frozen
+@dataclass(frozen=True)
 class Failure:
     """When a function fails on a row. Its value is null there, so that no engine raises."""
 
@@ -71,7 +71,7 @@ class Failure:
     unless: Callable[[Call], bool] | None = None  # whether the types and literals rule failure out
 
 
-@frozen
+@dataclass(frozen=True)
 class Function:
     """A scalar function for some types. Rows may share a name: the first that takes the arguments applies."""
 

@@ -2,11 +2,10 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from tailrace.errors import PlanError
-from tailrace.frozen import frozen
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, WindowCall, column, substitute
@@ -64,7 +63,7 @@ _OPPOSITE |= {last: first for first, last in _OPPOSITE.items()}
 FRAMED = set(_OPPOSITE)
 
 
-@frozen
+@dataclass(frozen=True)
 class Frame:
     """Rows from `start` to `end`, counted from the current row in rows or in the order's key. None is unbounded."""
 
@@ -86,7 +85,7 @@ RUNNING = Frame("range", None, 0)
 ROW_BY_ROW = Frame("rows", None, 0)
 
 
-@frozen
+@dataclass(frozen=True)
 class Shape:
     """The first option of a window call, whose arguments are the function's own, the partition and the order."""
 
@@ -96,7 +95,7 @@ class Shape:
     frame: Frame
 
 
-@frozen
+@dataclass(frozen=True)
 class Over:
     """A window. `order` pairs each key with whether it descends."""
 

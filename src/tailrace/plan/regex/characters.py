@@ -7,11 +7,10 @@ import sys
 import unicodedata
 from array import array
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 
 from tailrace.errors import PlanError
-from tailrace.frozen import frozen
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -29,7 +28,7 @@ SCRIPTS = frozenset(
 _LAST_CASED = 0x1E943
 
 
-@frozen
+@dataclass(frozen=True)
 class Characters:
     """One character: of the ranges or the Unicode properties, or, if `negated`, of none of them."""
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, TypeAlias
 
 from tailrace.errors import PlanError, suggestion
-from tailrace.frozen import frozen
 from tailrace.plan.regex import characters as sets
 from tailrace.plan.regex.characters import Characters
 
@@ -31,28 +30,28 @@ _UNSHARED = {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Anchor:
     kind: str  # start, end, line start, line end, boundary or ascii boundary
 
 
-@frozen
+@dataclass(frozen=True)
 class Series:
     items: tuple[Node, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Choice:
     items: tuple[Node, ...]
 
 
-@frozen
+@dataclass(frozen=True)
 class Group:
     item: Node
     number: int
 
 
-@frozen
+@dataclass(frozen=True)
 class Repeat:
     item: Node
     least: int
@@ -63,7 +62,7 @@ class Repeat:
 Node: TypeAlias = Characters | Anchor | Series | Choice | Group | Repeat
 
 
-@frozen
+@dataclass(frozen=True)
 class Regex:
     source: str
     root: Node

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import listing
-from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow, offsets_from
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan.arrow import arrow_type
@@ -61,7 +60,7 @@ def default_column(field: Field, count: int) -> pa.Array:
     return value.take(as_arrow(np.zeros(count, np.int32)))
 
 
-@frozen
+@dataclass(frozen=True)
 class Resolver:
     """Follows the specification's schema resolution.
 

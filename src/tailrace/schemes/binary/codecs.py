@@ -3,6 +3,7 @@
 import bz2
 import lzma
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,6 @@ import cramjam
 import pyarrow as pa
 from zlib_ng import zlib_ng
 
-from tailrace.frozen import frozen
 from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.framing import MAX_BLOCK, Damaged, require_within_limit
 
@@ -20,7 +20,7 @@ _HADOOP_CHUNK = 1 << 17  # Hadoop decompresses each into a buffer of 256 KiB
 _STEP = 1 << 20
 
 
-@frozen
+@dataclass(frozen=True)
 class Codec:
     compress: Callable[[Buffer], Buffer]
     _decompress: Callable[[Buffer], Buffer]

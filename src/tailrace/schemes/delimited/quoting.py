@@ -7,12 +7,12 @@ is malformed, and takes up its first line alone: one stray quote never swallows 
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from tailrace.frozen import frozen
 from tailrace.schemes.text.arrays import Positions
 from tailrace.schemes.text.blocks import CR, LF, line_start
 
@@ -23,7 +23,7 @@ _WINDOW_BYTES = 128 << 10
 _LINE_END = re.compile(rb"[\r\n]")
 
 
-@frozen
+@dataclass(frozen=True)
 class Syntax:
     sep: bytes
     quote: bytes = b""
@@ -75,7 +75,7 @@ class Syntax:
         return None
 
 
-@frozen
+@dataclass(frozen=True)
 class Quoted:
     edges: Positions  # where quoted text starts and ends, by turns
     malformed: Positions  # where malformed records start

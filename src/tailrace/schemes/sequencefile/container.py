@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import SourceError
-from tailrace.frozen import frozen
 from tailrace.kernels import records as k
 from tailrace.kernels.arrays import scratch
 from tailrace.schemes.binary.arrays import Array, Buffer
@@ -34,7 +34,7 @@ _CODEC_NAMES = {java: name for name, java in _CODEC_CLASSES.items()} | {
 }
 
 
-@frozen
+@dataclass(frozen=True)
 class Header:
     key_class: str
     value_class: str
@@ -57,7 +57,7 @@ class Header:
         return b"".join(pieces)
 
 
-@frozen
+@dataclass(frozen=True)
 class Spans:
     """The bytes of some keys, or of their values."""
 
