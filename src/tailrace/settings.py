@@ -1,7 +1,5 @@
 """A run's settings: Tailrace's own keys, and any that a job, Spark or Hadoop reads."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping

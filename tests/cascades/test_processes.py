@@ -93,17 +93,13 @@ def test_ctrl_c_stops_every_flow_and_leaves_the_old_outputs(job, flows, number):
 
 def test_an_interrupt_reaches_a_thread_that_is_starting_another():
     def start_a_thread(reached):
-        me, told = threading.current_thread(), []
-
         def strike(frame, event, function):
-            if event == "c_return" and function.__name__ == "start_new_thread":
-                told.append(interrupt(me))
+            if event == "c_return" and function.__name__ == "start_joinable_thread":
+                interrupt(threading.current_thread())
 
         try:
             sys.setprofile(strike)
             threading.Thread(daemon=True).start()
-            if not any(told):
-                interrupt(me)
             time.sleep(0.1)
         except KeyboardInterrupt:
             reached.set()

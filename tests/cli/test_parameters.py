@@ -20,7 +20,7 @@ class Colour(enum.Enum):
 
 def every_kind(
     input: Path,
-    day: "datetime.date",
+    day: datetime.date,
     at_least: int = 10,
     share: float | None = None,
     price: Decimal = Decimal(1),
@@ -52,6 +52,16 @@ def test_words_become_the_annotated_types():
         *(Path("in"), datetime.date(2024, 2, 29), -3, 0.5, Decimal("1.10")),
         *("exact", Colour.BLUE, False, [1, 2], 4),
     )
+
+
+def test_annotations_may_be_aliases_or_name_what_is_not_imported():
+    type Mode = Literal["fast", "exact"]
+    type Numbers = list[int]
+
+    def aliased(mode: Mode | None, skip: Numbers) -> Unimported:  # noqa: F821
+        pass
+
+    assert arguments(aliased, "EXACT", "1", "2").args == ("exact", [1, 2])
 
 
 def test_help_comes_from_the_signature_and_docstring(capsys):

@@ -26,7 +26,7 @@ OPERATORS = [operator.add, operator.sub, operator.mul, operator.floordiv, operat
 def or_none(function, *arguments):
     try:
         return function(*arguments)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return None
 
 
@@ -253,7 +253,10 @@ def test_damaged_times_are_read_as_in_python_or_fail(engine):
     results = evaluate(engine, [a.str.to_datetime(each) for each in formats], {"a": str}, [(text,) for text in texts])
     for each, values in zip(formats, values_of(results), strict=True):
         reading = reading_of(each).regex
-        expected = [re.match(reading, text) and or_none(dt.datetime.strptime, text.strip(), each) for text in texts]
+        year, with_year = ("", each) if "%y" in each.lower() else ("1900|", f"%Y|{each}")
+        expected = [
+            re.match(reading, text) and or_none(dt.datetime.strptime, year + text.strip(), with_year) for text in texts
+        ]
         wrong = [row for row in zip(texts, values, expected, strict=True) if row[1] != row[2]]
         assert (each, wrong) == (each, [])
         assert sum(map(bool, values)) > 100

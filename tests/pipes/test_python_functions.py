@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import uuid
+from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -195,3 +196,16 @@ def test_values_reach_python_as_arrow_would_give_them(kind):
     column = pa.array([generator.value(kind) for _ in range(400)], arrow_type(kind))
     for part in (column[7:], column.drop_null()[3:-2], pa.chunked_array([column[:200], column[:0], column[200:]])):
         assert repr(as_values(part)) == repr(part.to_pylist(maps_as_pydicts="lossy"))
+
+
+def test_a_function_may_use_pythons_newer_typing(engine):
+    type Count = int
+
+    @dataclass
+    class Scale:
+        by: Unimported  # noqa: F821
+
+    def doubled[T](row: dict[str, T]) -> Unimported:  # noqa: F821
+        return {"n": row["n"] * Scale(2).by}
+
+    assert tr.table({"n": [2]}).map(doubled, {"n": Count}).rows(engine) == [{"n": 4}]

@@ -81,7 +81,7 @@ def alike(a, b):
     if isinstance(a, dict) and isinstance(b, dict):
         return list(a) == list(b) and alike(list(a.values()), list(b.values()))
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(alike, a, b))
+        return len(a) == len(b) and all(map(alike, a, b, strict=True))
     if isinstance(a, float) and isinstance(b, float):
         return (a != a and b != b) or math.isclose(a, b, rel_tol=1e-11, abs_tol=1e-12)
     return a == b

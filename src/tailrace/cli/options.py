@@ -1,7 +1,5 @@
 """The options that set up a run, Hadoop's generic ones among them, and the settings that they add up to."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import re

@@ -1,7 +1,5 @@
 """`tailrace package`: one archive of a job, its own modules and Tailrace."""
 
-from __future__ import annotations
-
 import argparse
 import shlex
 import sys

@@ -1,7 +1,5 @@
 """A job's parameters as a command line: the help for them, and their values from words or from a file."""
 
-from __future__ import annotations
-
 import argparse
 import datetime
 import inspect
@@ -15,6 +13,7 @@ from typing import Any, NamedTuple
 from tailrace.cli.configuration import parse_file, read_toml
 from tailrace.cli.parsing import Parser
 from tailrace.errors import UsageError, listing, suggestion
+from tailrace.run.job import signature_of
 from tailrace.settings import Settings
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -79,7 +78,7 @@ class CommandLine:
     """What a job's function takes. Required parameters are words in order, and any can be given by name."""
 
     def __init__(self, function: Callable[..., object]) -> None:
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         self.description, helps = _split_docstring(inspect.getdoc(function) or "")
         self._parameters = {
             name: _parameter(declared, function, helps.get(name, ""))
@@ -165,8 +164,10 @@ def _plain(annotation: Any, function: Callable[..., object]) -> Any:
     """The type that text should become: for a union, `str` if it has it, else its first member."""
     holder = types.SimpleNamespace(__annotations__={"kind": annotation})
     kind = typing.get_type_hints(holder, inspect.unwrap(function).__globals__)["kind"]
-    if typing.get_origin(kind) in (typing.Union, types.UnionType):
-        members = [member for member in typing.get_args(kind) if member is not types.NoneType]
+    if isinstance(kind, typing.TypeAliasType):
+        return _plain(kind.__value__, function)
+    if typing.get_origin(kind) is typing.Union:
+        members = [_plain(member, function) for member in typing.get_args(kind) if member is not types.NoneType]
         return str if str in members else members[0]
     return str if kind in (Any, object) else kind
 

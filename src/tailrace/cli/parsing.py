@@ -1,7 +1,5 @@
 """The argument parser, which words its errors as the rest of Tailrace does."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from typing import NoReturn

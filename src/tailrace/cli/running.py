@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from tailrace.cli.finding import AnyJob
 from tailrace.cli.invocation import Invocation, read_invocation
@@ -15,13 +14,12 @@ from tailrace.cli.terminal import Terminal, message_of
 from tailrace.errors import TailraceError
 from tailrace.report.extras import Report
 from tailrace.report.saving import PAGE_START, STATISTICS_START, require_writable, save
+from tailrace.run.job import signature_of
 from tailrace.run.statistics import Statistics, statistics_of
 
 if TYPE_CHECKING:
     from tailrace.run.cascade import Cascade
     from tailrace.run.flow import Flow
-
-T = TypeVar("T")
 
 
 def run(words: Sequence[str], terminal: Terminal, job: AnyJob | None = None) -> None:
@@ -142,6 +140,6 @@ def _statistics_json(statistics: Statistics, failure: str | None, redact: Callab
     return json.dumps(redacted({**numbers, "succeeded": not failure, "error": failure}), indent=2)
 
 
-def _call_by_name(hook: Callable[..., T], parameters: Mapping[str, object], **extras: object) -> T:
+def _call_by_name[T](hook: Callable[..., T], parameters: Mapping[str, object], **extras: object) -> T:
     offered = {**extras, **parameters}
-    return hook(**{name: offered[name] for name in inspect.signature(hook).parameters})
+    return hook(**{name: offered[name] for name in signature_of(hook).parameters})

@@ -1,7 +1,5 @@
 """What the command line says besides its results: on standard error, and never with a secret in it."""
 
-from __future__ import annotations
-
 import os
 import sys
 from types import TracebackType

@@ -1,7 +1,5 @@
 """The commands that build no job's flows."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Callable, Sequence
 from importlib import import_module

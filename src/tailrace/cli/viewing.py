@@ -1,7 +1,5 @@
 """The commands that show a job without running it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tailrace.cli.invocation import read_invocation

@@ -1,9 +1,6 @@
 """What users pass to pipe methods, as typed expressions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 from tailrace.dsl.expr import Expr, Ordering, as_expr, as_ordering, col
 from tailrace.dsl.lowering import as_fields
@@ -17,8 +14,8 @@ from tailrace.plan.sorting import ComputedKey
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields, MissingField
 
-Condition: TypeAlias = Expr | str
-Order: TypeAlias = "str | Expr | Ordering | ComputedKey | Sequence[Order]"
+type Condition = Expr | str
+type Order = str | Expr | Ordering | ComputedKey | Sequence[Order]
 
 
 def bind_condition(fields: Fields, condition: Condition) -> Expression:

@@ -1,7 +1,5 @@
 """Functions of several expressions. Text given to them is a constant; `col` names a field."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from itertools import chain, count

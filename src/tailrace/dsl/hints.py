@@ -2,13 +2,9 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from tailrace.errors import PlanError, suggestion
 from tailrace.plan.steps import building
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _OTHER_NAMES = {
     **dict.fromkeys(["with_columns", "withColumn", "mutate", "insert"], "assign(name=expression)"),
@@ -31,7 +27,7 @@ def missing_method(owner: object, noun: str, name: str) -> AttributeError:
     return AttributeError(f'{noun} has no "{name}".{hint or " It has: " + ", ".join(methods)}')
 
 
-def usage(example: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
+def usage[**P, T](example: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """Answer a call whose arguments do not fit the method with an example of one that does."""
 
     def decorate(method: Callable[P, T]) -> Callable[P, T]:

@@ -1,7 +1,5 @@
 """Loops: a step applied to its own result, round after round."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal

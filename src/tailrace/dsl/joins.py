@@ -1,7 +1,5 @@
 """Joins of two or more pipes: matching the keys' types, naming the output, and folding the keys."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce

@@ -1,12 +1,9 @@
 """Expressions into nodes. An aggregate, window or Python call is lifted into a node of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import count
-from typing import TypeVar
 
 from tailrace.errors import PlanError, listing
 from tailrace.plan import nodes as n
@@ -26,8 +23,6 @@ from tailrace.plan.expressions import (
 from tailrace.plan.functions import cast, storable
 from tailrace.plan.functions.windows import settled
 from tailrace.plan.steps import Step
-
-E = TypeVar("E", bound=Expression)
 
 
 def project(step: Step, node: n.Node, columns: Mapping[str, Expression]) -> n.Node:
@@ -142,7 +137,7 @@ def computed_arguments(calls: Iterable[Expression]) -> list[Expression]:
     return [argument for call in calls for argument in call.arguments if not isinstance(argument, Literal)]
 
 
-def _with_fields(call: E, plain: Mapping[Expression, Expression]) -> E:
+def _with_fields[E: Expression](call: E, plain: Mapping[Expression, Expression]) -> E:
     return replace(call, arguments=tuple(plain.get(argument, argument) for argument in call.arguments))
 
 

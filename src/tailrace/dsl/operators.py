@@ -1,7 +1,5 @@
 """What Python's operators mean where that depends on the operands' types."""
 
-from __future__ import annotations
-
 import datetime as dt
 
 from tailrace.errors import PlanError

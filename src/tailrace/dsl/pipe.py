@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, Literal
 
 from tailrace.dsl import lowering, regex_steps, reshaping
 from tailrace.dsl.arguments import (
@@ -44,8 +44,6 @@ if TYPE_CHECKING:
     from tailrace.schemes.scheme import Scheme
     from tailrace.schemes.tap import Tap
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Row = dict[str, Any]
 
 
@@ -64,7 +62,7 @@ class Pipe(Results):
         """Name this pipe and those made from it, for messages and diagrams."""
         return Pipe(self.node, self.current_trap, name)
 
-    def pipe(self, assembly: Callable[Concatenate[Pipe, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def pipe[**P, T](self, assembly: Callable[Concatenate[Pipe, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `assembly(self, ...)`, so that your own functions read like methods in a chain."""
         return assembly(self, *args, **kwargs)
 
@@ -270,7 +268,7 @@ class Pipe(Results):
             if listed and len(right_on) != len(others):  # type: ignore[arg-type]
                 raise PlanError(f"right_on needs an entry for each of the {len(others)} other pipes")
             their_keys = list(right_on) if listed else [on if right_on is None else right_on] * len(others)  # type: ignore[arg-type]
-            sides = map(_side, [self, *others], [on if left_on is None else left_on, *their_keys])
+            sides = map(_side, [self, *others], [on if left_on is None else left_on, *their_keys], strict=True)
             return self._then(Joining(step, list(sides), nulls_equal, keep_keys, small).build(how, required))
 
     # Python functions

@@ -1,7 +1,5 @@
 """`pivot`: an aggregate for each group and each listed value of one field."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

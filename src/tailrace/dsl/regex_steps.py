@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tailrace.dsl.expr import Expr, col, when
 from tailrace.dsl.functions import concat, fail
@@ -16,8 +16,8 @@ from tailrace.plan.regex import group_count
 if TYPE_CHECKING:
     from tailrace.dsl.pipe import Pipe
 
-Text: TypeAlias = str | Expr
-Into: TypeAlias = str | FieldsLike
+type Text = str | Expr
+type Into = str | FieldsLike
 
 
 def parse(pipe: Pipe, field: Text, regex: str, into: Into, groups: Sequence[int] | None) -> Pipe:

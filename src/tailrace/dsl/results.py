@@ -56,7 +56,7 @@ class Results:
         numeric = [kind in t.INTEGERS + t.FLOATS or isinstance(kind, t.Decimal) for kind in self.node.fields.values()]
         cells.insert(1, ["-" * width for width in widths])
         for row in cells:
-            print("  ".join(map(_pad, row, widths, numeric)).rstrip())
+            print("  ".join(map(_pad, row, widths, numeric, strict=True)).rstrip())
         if more:
             print("...")
 

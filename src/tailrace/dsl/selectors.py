@@ -1,11 +1,8 @@
 """Picking fields by name, position or pattern, and the arithmetic of field names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from tailrace.errors import PlanError, listing
 from tailrace.plan.types import Fields
@@ -18,7 +15,7 @@ class Selector:
     pick: Callable[[Fields], list[str]]
 
 
-Selection: TypeAlias = "str | int | re.Pattern[str] | Selector | Sequence[Selection]"
+type Selection = str | int | re.Pattern[str] | Selector | Sequence[Selection]
 
 ALL = Selector(list)
 

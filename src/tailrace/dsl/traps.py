@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import replace
-from typing import TypeAlias
 
 from tailrace.dsl.arguments import require_count
 from tailrace.errors import PlanError
 from tailrace.plan.steps import Trap, building
 
-TrapLike: TypeAlias = str | os.PathLike[str] | Trap
+type TrapLike = str | os.PathLike[str] | Trap
 
 
 def as_trap(trap: TrapLike | None) -> Trap | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self
 
 from tailrace.errors import PlanError
 from tailrace.plan.expressions import Expression, WindowCall, parts
@@ -13,9 +13,9 @@ from tailrace.plan.types import Fields
 if TYPE_CHECKING:
     from tailrace.dsl.expr import Expr, Ordering
 
-Binder: TypeAlias = Callable[[Fields], Expression]
-Keys: TypeAlias = "str | Expr | Sequence[str | Expr]"
-Order: TypeAlias = "str | Expr | Ordering | Sequence[str | Expr | Ordering]"
+type Binder = Callable[[Fields], Expression]
+type Keys = str | Expr | Sequence[str | Expr]
+type Order = str | Expr | Ordering | Sequence[str | Expr | Ordering]
 
 
 class InWindow(Fields):

@@ -1,7 +1,5 @@
 """Which engine a run uses when the caller names none."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

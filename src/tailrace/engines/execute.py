@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from tailrace.engines.execution import Execution, is_cached
 from tailrace.engines.ledger import Ledger, Outcome
@@ -20,7 +20,6 @@ from tailrace.schemes.output import Output, Target, Terms, Transaction
 if TYPE_CHECKING:
     import pyarrow as pa
 
-T = TypeVar("T")
 
 _RESTARTS = 3
 
@@ -64,7 +63,7 @@ def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Ta
     return table_of(batches, node.fields).slice(0, count)
 
 
-def _run(
+def _run[T](
     engine: Engine,
     context: Context,
     roots: Sequence[n.Node],

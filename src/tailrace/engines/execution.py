@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from tailrace.engines.ledger import Ledger
 from tailrace.engines.scanning import Scans
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
     from tailrace.schemes.output import Output
 
-T = TypeVar("T")
 
 _SEQUENCE = f"{n.HIDDEN}sequence"
 _MOST_REPEATS = 4  # storing a row costs about as much as reading and computing it this often
@@ -111,7 +110,7 @@ class Execution:
             stage.rows = table.num_rows
             return table
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._values:
             self._values[key] = compute()
         return cast(T, self._values[key])

@@ -5,8 +5,6 @@ A kernel counts the pieces, each from the first character with which a match cou
 run on the distinct ones, and add up their counts.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

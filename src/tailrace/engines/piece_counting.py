@@ -1,7 +1,5 @@
 """The task that counts the pieces of texts, on several threads and in bounded memory."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

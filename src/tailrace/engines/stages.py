@@ -1,7 +1,5 @@
 """Running queries on a session, as named and timed stages."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator

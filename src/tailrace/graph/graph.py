@@ -1,7 +1,5 @@
 """Graph analytics on any pipe."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Mapping

@@ -4,8 +4,6 @@ Kernels on the executors hash the edges and gather each distinct id into a shard
 meet there, and the graph is then left with its text. A hash's lowest bit is its side in a bipartite graph.
 """
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable
 from functools import partial

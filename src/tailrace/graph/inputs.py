@@ -1,13 +1,11 @@
 """Checking what users give a graph: its edges, its vertices, and the vertices that an algorithm starts from."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import reduce
 from operator import and_
-from typing import TypeAlias, cast
+from typing import cast
 
 from tailrace.dsl.expr import Expr, col, lit
 from tailrace.dsl.functions import concat
@@ -20,8 +18,8 @@ from tailrace.plan.nodes import Check, Table
 from tailrace.plan.steps import building
 from tailrace.plan.types import Type
 
-Id: TypeAlias = int | str
-Vertices: TypeAlias = "Id | Iterable[Id] | Pipe"
+type Id = int | str
+type Vertices = Id | Iterable[Id] | Pipe
 
 
 def id_type(*named: tuple[Pipe, str]) -> Type:

@@ -1,11 +1,9 @@
 """A graph as arrays in this process."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +21,6 @@ from tailrace.plan.nodes import Table
 from tailrace.plan.runtime import Runner
 from tailrace.plan.steps import Step
 from tailrace.schemes.text.arrays import text_array
-
-T = TypeVar("T")
 
 # The most that any algorithm holds at once, which is Louvain as it merges its first communities.
 _BYTES_AN_EDGE, _BYTES_A_VERTEX = 96, 96
@@ -185,5 +181,5 @@ class Interned:
         converted = {name: as_arrow(each) if isinstance(each, np.ndarray) else each for name, each in columns.items()}
         return pa.table(self.held.naming("id", vertices) | converted)
 
-    def _once(self, name: Hashable, compute: Callable[[], T]) -> T:
+    def _once[T](self, name: Hashable, compute: Callable[[], T]) -> T:
         return self.runner.once((self.held, self.shape, name), compute)

@@ -68,7 +68,7 @@ class Loaded:
         if self._listed is not None:
             self._listed = _from_batches(self._listed, first)
 
-    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def _batches(self) -> Generator[pa.RecordBatch]:
         for pipe in [self._edges] if self._listed is None else [self._listed, self._edges]:
             yield from self._runner.batches(pipe.node)
 

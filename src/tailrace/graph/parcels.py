@@ -1,7 +1,5 @@
 """Arrays that travel through a cluster as single values, since Spark pays for each row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """What is known of a graph before it is read."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Kernels on a cluster. The edges stay on the executors, and the driver holds a few numbers for each vertex."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 

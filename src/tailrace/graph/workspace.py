@@ -1,7 +1,5 @@
 """The running engine, as the algorithms that are written with pipes see it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 

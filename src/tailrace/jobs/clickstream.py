@@ -132,7 +132,7 @@ def print_table(rows: list[tuple[object, ...]]) -> None:
     cells = [[f"{value:,}" if isinstance(value, int) else str(value) for value in row] for row in rows]
     name_width, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     for name, *numbers in cells:
-        print(" ", name.ljust(name_width), *map(str.rjust, numbers, widths), sep="  ")
+        print(" ", name.ljust(name_width), *map(str.rjust, numbers, widths, strict=True), sep="  ")
 
 
 def print_communities(members: list[dict[str, object]]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from tailrace.kernels.declaring import helper, kernel
 from tailrace.kernels.edges import Edges, occurrences
 from tailrace.kernels.interning import Int32s, Int64s
 from tailrace.kernels.memory import load64
-
-T = TypeVar("T")
 
 AHEAD = 96  # how far past a link kernels look, to prefetch; whole links, whatever their width
 _BLOCK = 512
@@ -55,7 +53,7 @@ def adjacency(size: int, edges: Edges, heading: str, threads: int) -> Adjacency:
     return Adjacency(offsets[:-1], links, width)
 
 
-def in_parallel(work: Callable[..., T], tasks: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
+def in_parallel[T](work: Callable[..., T], tasks: Sequence[tuple[Any, ...]], threads: int) -> list[T]:
     if threads == 1:
         return [work(*task) for task in tasks]
     with ThreadPoolExecutor(threads) as pool:

@@ -6,18 +6,16 @@ and runs without the GIL. It compiles once for each combination of argument type
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, TypeVar, cast
-
-F = TypeVar("F", bound=Callable[..., Any])
+from typing import Any, cast
 
 HELPERS: set[Callable[..., Any]] = set()
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, Kernel(function))
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Let kernels call a function, which is inlined in them."""
     HELPERS.add(function)
     return function

@@ -1,7 +1,5 @@
 """Edges as parallel arrays."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

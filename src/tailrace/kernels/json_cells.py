@@ -4,8 +4,6 @@ Each line, and each item of a list or map, gets a row of cells for the values in
 has two cells: the end of the first marks where it starts. A list or map has its length in place of its end.
 """
 
-from __future__ import annotations
-
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 

@@ -59,7 +59,7 @@ class PieceCounter:
                 too_long.append(_as_text(ends[: long + 1], rest[: ends[long]].copy()))
         return too_long
 
-    def merge(self, other: "PieceCounter") -> None:
+    def merge(self, other: PieceCounter) -> None:
         self._insert(other._table, other._used)
 
     def result(self) -> tuple[pa.Array, pa.Array]:

@@ -4,13 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
-def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int | None = None) -> Iterator[R]:
+def map_ahead[T, R](
+    function: Callable[[T], R], items: Iterable[T], threads: int, ahead: int | None = None
+) -> Iterator[R]:
     """Like `map`, with results being made `ahead`: by default, two a thread. The caller's thread takes the items."""
     items = iter(items)
     if len(first := list(islice(items, 2))) < 2:  # not worth starting a thread

@@ -1,7 +1,5 @@
 """Our types as Arrow's, and back. Every batch that crosses a layer has exactly these Arrow types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import pyarrow as pa

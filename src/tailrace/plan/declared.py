@@ -1,19 +1,16 @@
 """Types as users declare them: Python classes, text such as `decimal(10,2)`, or dicts for records."""
 
-from __future__ import annotations
-
 import datetime
 import re
 import typing
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from tailrace.errors import PlanError, suggestion
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields, Type
 
-TypeLike: TypeAlias = object
-FieldsLike: TypeAlias = Mapping[str, TypeLike] | Sequence[str]
+type TypeLike = object
+type FieldsLike = Mapping[str, TypeLike] | Sequence[str]
 
 MAX_NESTING = 32
 
@@ -62,6 +59,8 @@ def as_type(declared: TypeLike, depth: int = 0) -> Type:
         return _parse(declared.strip(), depth)
     if isinstance(declared, Mapping):
         return t.Record(Fields((name, as_type(kind, depth + 1)) for name, kind in declared.items()))
+    if isinstance(declared, typing.TypeAliasType):
+        return as_type(declared.__value__, depth + 1)
     origin, arguments = typing.get_origin(declared), typing.get_args(declared)
     if origin is list and len(arguments) == 1:
         return t.List(as_type(arguments[0], depth + 1))

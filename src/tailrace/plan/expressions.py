@@ -1,7 +1,5 @@
 """The typed expression tree. An expression that exists has been checked against its row's fields."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 

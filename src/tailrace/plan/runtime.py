@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from tailrace.plan.nodes import Kept, Node
     from tailrace.plan.steps import Step
 
-T = TypeVar("T")
 
 _LONGEST_SHOWN = 300
 
@@ -55,14 +54,14 @@ class Counted:
     rows: int = 0
 
 
-Note: TypeAlias = BadLine | BadRow | Counted
+type Note = BadLine | BadRow | Counted
 
 # Runs once for each partition of its input, maybe in another process. It raises `RowError` if it has no trap.
-Task: TypeAlias = Callable[[Iterator["pa.RecordBatch"]], Iterator["pa.RecordBatch | Note"]]
+type Task = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch | Note]]
 
 
 # Makes a step's task for one run, which may have given the step a trap.
-TaskMaker: TypeAlias = Callable[["Step"], Task]
+type TaskMaker = Callable[[Step], Task]
 
 
 class Runner(Protocol):
@@ -88,7 +87,7 @@ class Runner(Protocol):
 
     def collect(self, node: Node) -> pa.Table: ...
 
-    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a value the first time that this run is asked for the key."""
 
     def count(self, counter: str, amount: int) -> None: ...

@@ -1,7 +1,5 @@
 """Where in the user's program a plan node was made, so that errors, traps and diagrams can point there."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

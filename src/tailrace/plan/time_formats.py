@@ -1,7 +1,5 @@
 """Python's `strftime` formats, checked and taken apart. Names of months and days are English."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

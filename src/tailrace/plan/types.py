@@ -1,7 +1,5 @@
 """The types that a field can have, and the ordered names and types of a row."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 

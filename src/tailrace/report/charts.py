@@ -1,7 +1,5 @@
 """Tables and charts as page elements. They need no script, and the serialiser keeps every value text."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

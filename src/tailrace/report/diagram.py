@@ -1,7 +1,5 @@
 """Boxes and arrows, and their spellings in DOT and Mermaid. Every label stays text, whatever it holds."""
 
-from __future__ import annotations
-
 import html
 import os
 import re

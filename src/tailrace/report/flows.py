@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tailrace.engines.choice import ambient, choose
 from tailrace.engines.session import Context, Engine
@@ -15,7 +15,7 @@ from tailrace.settings import Settings
 if TYPE_CHECKING:
     from tailrace.engines.explain import Stage
 
-Work: TypeAlias = Flow | Cascade
+type Work = Flow | Cascade
 
 STAGE_NAMES = {
     "read": "read",

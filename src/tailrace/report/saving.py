@@ -1,7 +1,5 @@
 """Writing a picture, a page or statistics to one small local file."""
 
-from __future__ import annotations
-
 import os
 
 from tailrace.errors import OutputError

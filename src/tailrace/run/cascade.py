@@ -1,7 +1,5 @@
 """A cascade: flows that run in the order that their data needs, and only if they are out of date."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 

@@ -1,7 +1,5 @@
 """Whether a flow's outputs were made by this plan, code and parameters, from the inputs as they are now."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """A flow: sinks that are computed together and committed together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from tailrace.dsl.sink import Sink

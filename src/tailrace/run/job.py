@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Generic, NoReturn, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, NoReturn
 
 from tailrace.errors import PlanError, listing, suggestion
 
@@ -14,13 +15,8 @@ if TYPE_CHECKING:
     from tailrace.run.flow import Flow
     from tailrace.settings import Settings
 
-Parameters = ParamSpec("Parameters")
-Work = TypeVar("Work", bound="Flow | Cascade", covariant=True)
-Ending = TypeVar("Ending", bound=Callable[..., object])
-Remedy = TypeVar("Remedy", bound=Callable[..., Mapping[str, object]])
 
-
-class Job(Generic[Parameters, Work]):
+class Job[**Parameters, Work: Flow | Cascade]:
     """What `@tr.job` makes of a function. Calling it builds the flow or cascade, and runs nothing."""
 
     def __init__(self, function: Callable[Parameters, Work]) -> None:
@@ -44,7 +40,7 @@ class Job(Generic[Parameters, Work]):
     def __repr__(self) -> str:
         return f"<job {self.name}>"
 
-    def after(self, ending: Ending) -> Ending:
+    def after[Ending: Callable[..., object]](self, ending: Ending) -> Ending:
         """Name a function to call when the command line has run this job with success, to print or chart results.
 
         It is given those of these that it names: `result` (the run's `Statistics`), `report` (a `Report`,
@@ -54,7 +50,7 @@ class Job(Generic[Parameters, Work]):
         self.endings.append(ending)
         return ending
 
-    def retry(self, kind: type[Exception]) -> Callable[[Remedy], Remedy]:
+    def retry[Remedy: Callable[..., Mapping[str, object]]](self, kind: type[Exception]) -> Callable[[Remedy], Remedy]:
         """Name a function that mends the parameters when a run from the command line fails with this kind of error.
 
         It is given `error` and those of the job's parameters that it names, and returns new values by name.
@@ -75,8 +71,8 @@ class Job(Generic[Parameters, Work]):
         job_main(self, argv)
 
     def _check_names(self, hook: Callable[..., object], *extras: str) -> None:
-        offered = (*extras, *inspect.signature(self.function).parameters)
-        for name in inspect.signature(hook).parameters:
+        offered = (*extras, *signature_of(self.function).parameters)
+        for name in signature_of(hook).parameters:
             if name not in offered:
                 raise PlanError(
                     f'{hook.__name__} asks for "{name}", which the job "{self.name}" does not have.'
@@ -84,13 +80,18 @@ class Job(Generic[Parameters, Work]):
                 )
 
 
-def job(function: Callable[Parameters, Work]) -> Job[Parameters, Work]:
+def job[**Parameters, Work: Flow | Cascade](function: Callable[Parameters, Work]) -> Job[Parameters, Work]:
     """Make a job of a function that returns a flow or a cascade.
 
     Parameters without a default become the command line's arguments, and the others its options.
     The docstring, with its `Args:` section, becomes `--help`.
     """
     return Job(function)
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """A user's annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def current_settings() -> Settings:

@@ -1,7 +1,5 @@
 """What a Python function refers to outside itself, read from its bytecode."""
 
-from __future__ import annotations
-
 import dis
 import importlib.util
 import os

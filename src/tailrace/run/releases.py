@@ -1,7 +1,5 @@
 """Telling installed code, which counts by its release, from the user's own, which is followed function by function."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import os

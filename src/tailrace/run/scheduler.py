@@ -1,7 +1,5 @@
 """Running flows in the order that they need, those that are independent at the same time."""
 
-from __future__ import annotations
-
 import contextvars
 import threading
 import time

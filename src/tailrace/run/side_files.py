@@ -1,7 +1,5 @@
 """Files that a job's own code opens, found by one call wherever that code runs."""
 
-from __future__ import annotations
-
 import atexit
 import functools
 import os

@@ -84,7 +84,7 @@ class Output:
         """Stage one file that has the rows of the parts of `in_pieces`."""
         system, _ = locate(self.location)
 
-        def opened(parts: Iterable[Part]) -> Generator[pa.NativeFile, None, None]:
+        def opened(parts: Iterable[Part]) -> Generator[pa.NativeFile]:
             for part in parts:
                 with system.open_input_file(f"{self.staging}/{part.file}") as file:
                     yield file

@@ -1,7 +1,5 @@
 """Sorting a stream of rows into partitions, so that each is written in one go and few files are open at a time."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Which scheme a file's extension picks."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib import import_module
 

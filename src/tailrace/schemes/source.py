@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError, listing
 from tailrace.plan.declared import FieldsLike, as_fields
@@ -24,7 +24,7 @@ from tailrace.storage.listing import list_files, split_paths
 if TYPE_CHECKING:
     import pyarrow as pa
 
-Paths: TypeAlias = PathLike | Tap | Iterable[PathLike | Tap]
+type Paths = PathLike | Tap | Iterable[PathLike | Tap]
 
 _COST_OF_OPENING = 128 << 10  # in bytes read
 _BATCH_ROWS, _BATCH_BYTES = 32_768, 4 << 20  # smaller batches are joined, as engines pay for each

@@ -1,7 +1,5 @@
 """A data set declared once, to be read and written by name."""
 
-from __future__ import annotations
-
 import os
 
 from tailrace.errors import PlanError

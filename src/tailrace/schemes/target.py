@@ -1,7 +1,5 @@
 """Where and how a sink writes, as far as can be settled without touching a file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Zip archives, which sources read as if they were folders."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Callable
 from functools import lru_cache

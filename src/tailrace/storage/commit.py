@@ -1,7 +1,5 @@
 """Putting staged files in an output's place: what may be replaced, and the steps that replace it."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """An in-memory DuckDB database, lent to one user at a time. A new one costs more than a small run does."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from getpass import getuser
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError
 from tailrace.storage.compression import codec_of, decompressing
@@ -21,9 +21,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from pyarrow.fs import FileSystem
 
-T = TypeVar("T")
-PathLike: TypeAlias = str | os.PathLike[str]
-Resolver: TypeAlias = Callable[[str], tuple["FileSystem", str]]
+type PathLike = str | os.PathLike[str]
+type Resolver = Callable[[str], tuple[FileSystem, str]]
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _resolver: ContextVar[Resolver | None] = ContextVar("file systems", default=None)
@@ -84,7 +83,7 @@ def confined_to(folder: str) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+def _holding[T](variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

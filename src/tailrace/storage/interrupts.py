@@ -1,9 +1,6 @@
 """Ctrl-C that reaches every thread that runs a flow, but never in the middle of a commit."""
 
-from __future__ import annotations
-
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,18 +21,10 @@ def interrupt(thread: threading.Thread) -> bool:
     import ctypes
 
     with _guard:
-        if thread.ident is None or thread.ident in _shielded or _is_starting_a_thread(thread.ident):
+        if thread.ident is None or thread.ident in _shielded:
             return False
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(KeyboardInterrupt))
         return True
-
-
-def _is_starting_a_thread(ident: int) -> bool:
-    """In Python 3.11 a new thread has its starter's id at first. It would take the exception, and both would hang."""
-    frame = sys._current_frames().get(ident)
-    while frame and frame.f_code is not threading.Thread.start.__code__:
-        frame = frame.f_back
-    return frame is not None
 
 
 @contextmanager

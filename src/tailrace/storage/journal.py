@@ -1,7 +1,5 @@
 """Changing a folder file by file, so that a kill at any point leaves it marked unfinished and repairable."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """From what a user names (files, folders, globs, zip archives) to the files to read."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat
@@ -107,7 +105,7 @@ def _local_entry(path: str, system_path: str) -> _Entry | None:
         status = os.stat(system_path)
     except PermissionError:
         raise
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     folder = stat.S_ISDIR(status.st_mode)
     return _Entry(path, folder, status.st_size, status.st_mtime_ns, not (folder or stat.S_ISREG(status.st_mode)))
@@ -248,7 +246,11 @@ def _members(archive: _Entry, pattern: str) -> list[File]:
 
 def _member_matches(segments: list[str], wanted: list[str]) -> bool:
     below = segments[len(wanted) :]
-    return len(segments) >= len(wanted) and all(map(_matches, segments, wanted)) and not any(map(_is_hidden, below))
+    return (
+        len(segments) >= len(wanted)
+        and all(map(_matches, segments, wanted, strict=False))
+        and not any(map(_is_hidden, below))
+    )
 
 
 def _refuse_missing(path: str, root: str) -> None:

@@ -1,7 +1,5 @@
 """One run at a time for each output. A lock that a killed run held needs nobody to clear it."""
 
-from __future__ import annotations
-
 import fcntl
 import json
 import os
@@ -132,6 +130,6 @@ def _process_is_gone(claim: bytes) -> bool:
             os.kill(owner["process"], 0)  # signal 0 only asks
     except ProcessLookupError:
         return True
-    except (ValueError, KeyError, PermissionError):
+    except ValueError, KeyError, PermissionError:
         pass
     return False

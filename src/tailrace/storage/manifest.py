@@ -1,7 +1,5 @@
 """The record of what Tailrace wrote at a path, by which it knows its own outputs and whether they have changed."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,7 +40,7 @@ class Manifest:
             files = {name: Version(*version) for name, version in record["files"].items()}
             optional = record["placeholder"], record["fingerprint"], tuple(record["traps"])
             return cls(record["run"], files, record["layout"], record["partitions"], *optional)
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             return None
 
 
@@ -137,7 +135,7 @@ def decode(place: Place) -> dict[str, Any]:
     """A record of ours, or an empty one if the file is missing or is somebody else's."""
     try:
         record = json.loads(place.read() or b"{}")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     if not isinstance(record, dict) or "tailrace" not in record:
         return {}

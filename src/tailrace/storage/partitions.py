@@ -1,13 +1,10 @@
 """Folders named `field=value`, escaped as Hive and Spark do it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
-from typing import TypeAlias
 from urllib.parse import unquote
 
-Partition: TypeAlias = tuple[tuple[str, str | None], ...]
+type Partition = tuple[tuple[str, str | None], ...]
 
 NULL_VALUE = "__HIVE_DEFAULT_PARTITION__"
 

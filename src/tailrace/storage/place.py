@@ -1,7 +1,5 @@
 """A path, with the few operations that staging and committing need. A local one does without PyArrow's import."""
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath
@@ -11,12 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
-from typing import Literal, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Literal, NamedTuple, Self
 
 from tailrace.storage.files import absolute, is_local, local_path, locate
 
-T = TypeVar("T")
-Kind: TypeAlias = Literal["missing", "file", "folder", "special"]
+type Kind = Literal["missing", "file", "folder", "special"]
 
 
 class Version(NamedTuple):
@@ -114,7 +111,7 @@ class Place(ABC):
     @abstractmethod
     def remove_if_empty(self) -> None: ...
 
-    def each(self, action: Callable[[T], object], items: Iterable[T]) -> None:
+    def each[T](self, action: Callable[[T], object], items: Iterable[T]) -> None:
         """Do a file operation for each item."""
         for item in items:
             action(item)

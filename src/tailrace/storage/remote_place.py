@@ -1,17 +1,12 @@
 """A place on one of PyArrow's file systems, such as S3 or HDFS."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 from pyarrow.fs import FileSelector, FileSystem, FileType, copy_files
 
 from tailrace.storage.place import Kind, Place, Version
-
-T = TypeVar("T")
 
 _KINDS: dict[FileType, Kind] = {
     FileType.NotFound: "missing",
@@ -81,7 +76,7 @@ class RemotePlace(Place):
             if not self.children():
                 self._system.delete_dir(self.path)
 
-    def each(self, action: Callable[[T], object], items: Iterable[T]) -> None:
+    def each[T](self, action: Callable[[T], object], items: Iterable[T]) -> None:
         """Several at once, since each waits for a server."""
         with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
             list(pool.map(action, items))

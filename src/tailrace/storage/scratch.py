@@ -1,7 +1,5 @@
 """A folder for spilled data that does not pile up when runs are killed."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shutil
@@ -23,7 +21,7 @@ class ScratchFolder:
             self.path = tempfile.mkdtemp(prefix=_PREFIX, dir=parent)
             try:
                 self._descriptor: int | None = _lock(self.path)
-            except (BlockingIOError, FileNotFoundError):  # another run swept it up before it was locked
+            except BlockingIOError, FileNotFoundError:  # another run swept it up before it was locked
                 continue
             except OSError:  # NFS locks no folder, so there nobody sweeps either
                 self._descriptor = None

@@ -1,7 +1,5 @@
 """The hidden folder in which one run prepares one output, under a lock."""
 
-from __future__ import annotations
-
 import os
 import stat
 from contextlib import ExitStack, suppress
@@ -69,7 +67,7 @@ class Staging:
         second.make_folder()
         try:
             exchange(first, second)
-        except (OSError, AttributeError):
+        except OSError, AttributeError:
             return False
         return True
 

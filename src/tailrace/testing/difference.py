@@ -1,14 +1,11 @@
 """Comparing rows, and saying readably how they differ."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TypeAlias
 
-Row: TypeAlias = Mapping[str, object]
-Expected: TypeAlias = Iterable[Row | tuple[object, ...]]
+type Row = Mapping[str, object]
+type Expected = Iterable[Row | tuple[object, ...]]
 
 TOLERANCE = 1e-9
 _ROWS_SHOWN = 10

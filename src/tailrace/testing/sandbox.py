@@ -1,7 +1,5 @@
 """A temporary folder that stands in for every path of a job under test."""
 
-from __future__ import annotations
-
 import json
 import os
 import tempfile

@@ -1,7 +1,5 @@
 """`.list` and `.map`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from tailrace.dsl.expr import Expr, apply

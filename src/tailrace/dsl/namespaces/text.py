@@ -1,10 +1,8 @@
 """`.str` and `.bytes`."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from tailrace.dsl.expr import Expr, apply, derive, refuse, when
 from tailrace.dsl.namespaces.namespace import Namespace
@@ -13,8 +11,8 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
 from tailrace.plan.regex.syntax import parse
 
-Regex: TypeAlias = str | re.Pattern[str]
-Encoding: TypeAlias = Literal["hex", "base64"]
+type Regex = str | re.Pattern[str]
+type Encoding = Literal["hex", "base64"]
 
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 

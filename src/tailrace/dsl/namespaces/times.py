@@ -1,20 +1,18 @@
 """`.dt`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from tailrace.dsl.expr import Expr, apply, as_expr
 from tailrace.dsl.namespaces.namespace import Namespace
 from tailrace.plan import types as t
 from tailrace.plan.functions.times import MICROSECONDS
 
-FixedUnit: TypeAlias = Literal["week", "day", "hour", "minute", "second", "millisecond", "microsecond"]
-Unit: TypeAlias = Literal["year", "quarter", "month"] | FixedUnit
-Count: TypeAlias = int | Expr | None
+type FixedUnit = Literal["week", "day", "hour", "minute", "second", "millisecond", "microsecond"]
+type Unit = Literal["year", "quarter", "month"] | FixedUnit
+type Count = int | Expr | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """Tasks that see whole Arrow batches."""
 
-from __future__ import annotations
-
 import secrets
 import sys
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Arrow data as Python values. Its own conversion is slow for times, decimals and nested values."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal

@@ -1,11 +1,9 @@
 """The task that streams each group through a function."""
 
-from __future__ import annotations
-
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from itertools import chain, groupby, islice
+from itertools import batched, chain, groupby, islice
 from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
@@ -41,7 +39,7 @@ class GroupTask(PythonTask):
         groups = (rows for _, rows in groupby(_rows_of(batches), self._key_getter()))
         results = self._run_trapped(groups) if self._step.trap else chain.from_iterable(map(self._run, groups))
         try:
-            while chunk := list(islice(results, BATCH_ROWS)):
+            for chunk in batched(results, BATCH_ROWS, strict=False):
                 yield from (item for item in chunk if not isinstance(item, dict))
                 yield self._convert([item for item in chunk if isinstance(item, dict)])
         except _InputFailed as carrier:

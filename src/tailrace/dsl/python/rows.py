@@ -1,7 +1,5 @@
 """Tasks that call a function once a row."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -51,7 +49,9 @@ class MapTask(PythonTask):
                 failures |= self._misfits(*_without(results, failures))
                 made = self._assemble(batch, *_without(results, failures))
             if failed := sorted(failures):
-                yield from map(self._failed, as_rows(_taken(batch, failed)), map(failures.__getitem__, failed))
+                yield from map(
+                    self._failed, as_rows(_taken(batch, failed)), map(failures.__getitem__, failed), strict=True
+                )
             yield made
 
     def _call_each(self, batch: pa.RecordBatch) -> tuple[list[Any], dict[int, Exception]]:
@@ -133,7 +133,7 @@ class ScalarTask(MapTask):
             for argument in self._call.arguments
             if isinstance(argument, Column | Literal)
         ]
-        return map(self._function, *arguments) if arguments else map(operator.call, repeat(self._function))
+        return map(self._function, *arguments, strict=True) if arguments else map(operator.call, repeat(self._function))
 
     def _convert(self, results: list[Any]) -> pa.RecordBatch:
         try:

@@ -1,7 +1,5 @@
 """Building the nodes that run Python functions. Arrow is imported only once one is built."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Python values to Arrow, exactly: a value that does not fit its type is refused, never bent."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 import math
@@ -9,14 +7,12 @@ import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from types import NoneType
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema, arrow_type, type_of
-
-T = TypeVar("T")
 
 _FIRST, _LAST = (end.replace(tzinfo=datetime.UTC) for end in (datetime.datetime.min, datetime.datetime.max))
 _CLASSES: dict[t.Type, type | tuple[type, ...]] = {
@@ -43,7 +39,9 @@ class Misfit(Exception):
     """Some value is not of its field's type."""
 
 
-def misfits_among(items: list[T], convert: Callable[[list[T]], object], first: int = 0) -> Iterator[tuple[int, Misfit]]:
+def misfits_among[T](
+    items: list[T], convert: Callable[[list[T]], object], first: int = 0
+) -> Iterator[tuple[int, Misfit]]:
     """The places of the items that cannot be converted, found by halving."""
     try:
         convert(items)
@@ -63,7 +61,7 @@ def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.Recor
             columns.append(as_column(name, [row[name] for row in rows], kind))
         except KeyError:
             raise Misfit(f'no value for the field "{name}"') from None
-        except (TypeError, IndexError):
+        except TypeError, IndexError:
             raise Misfit(f"a row must be a dict, not {rows[0]!r:.100}") from None
     return pa.RecordBatch.from_arrays(columns, schema=arrow_schema(fields))
 

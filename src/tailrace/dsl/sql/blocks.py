@@ -4,8 +4,6 @@ A correlated subquery is never run row by row. Its *domain*, the distinct values
 joined in as one more source, its groups and limits apply within each row of the domain, and the result is joined back.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

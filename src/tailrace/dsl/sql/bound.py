@@ -1,15 +1,12 @@
 """A SELECT whose names are resolved and whose types are checked, but which is not yet laid out as nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from tailrace.plan.expressions import AggregateCall, Column, Expression, WindowCall, parts
 from tailrace.plan.nodes import Node
 
-Order: TypeAlias = tuple[tuple[Expression, bool], ...]  # each key, and whether it descends
+type Order = tuple[tuple[Expression, bool], ...]  # each key, and whether it descends
 
 
 @dataclass(frozen=True)

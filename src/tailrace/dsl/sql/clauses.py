@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, combinations, product
-from typing import TypeAlias
 
 from sqlglot import exp
 
@@ -15,7 +14,7 @@ from tailrace.errors import PlanError
 from tailrace.plan.expressions import AggregateCall, Expression, WindowCall
 from tailrace.plan.types import MissingField
 
-Grouping: TypeAlias = tuple[Expression, ...]
+type Grouping = tuple[Expression, ...]
 
 MAX_GROUPINGS = 256
 

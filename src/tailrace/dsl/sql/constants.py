@@ -3,7 +3,6 @@
 import decimal
 import re
 from collections.abc import Callable
-from typing import TypeAlias
 
 from sqlglot import exp
 
@@ -16,7 +15,7 @@ from tailrace.plan.functions import call, literal, render
 from tailrace.plan.types import Fields, Type
 
 # The function that adds an interval to a time, and how many of that function's units it spans.
-Interval: TypeAlias = tuple[str, Expression]
+type Interval = tuple[str, Expression]
 
 _SECOND = 1_000_000
 UNITS = {
@@ -70,7 +69,7 @@ def _number(digits: str) -> Expression:
             return literal(float(digits))
         number = decimal.Decimal(digits)
         return literal(number if "." in digits else int(number))
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         raise PlanError(f"{digits} is not a number") from None
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from inspect import signature
-from typing import TypeAlias
 
 from sqlglot import exp
 
@@ -15,7 +14,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, Literal
 from tailrace.plan.functions import call, cast, lenient, literal, render
 
-Bind: TypeAlias = Callable[[Tree], Expression]
+type Bind = Callable[[Tree], Expression]
 
 _ONE, _ZERO, _SPACE = literal(1), literal(0), literal(" ")
 

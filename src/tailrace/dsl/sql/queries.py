@@ -1,7 +1,5 @@
 """Binds whole queries: WITH, SELECT, VALUES and the set operations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

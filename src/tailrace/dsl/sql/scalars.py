@@ -1,7 +1,5 @@
 """Binds SQL expressions to the functions of our table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 

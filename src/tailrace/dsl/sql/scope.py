@@ -1,7 +1,5 @@
 """What the names in a query refer to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 

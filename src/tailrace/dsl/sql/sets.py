@@ -35,7 +35,7 @@ def combine(layout: Layout, operation: str, distinct: bool, arms: Sequence[Relat
 def values(layout: Layout, rows: Sequence[Sequence[Expression]]) -> Relation:
     names = [f"col{place}" for place in range(1, len(rows[0]) + 1)]
     fields = _common_fields(layout, "VALUES", names, rows)
-    typed = [list(map(cast, row, fields.values())) for row in rows]
+    typed = [list(map(cast, row, fields.values(), strict=True)) for row in rows]
     constants = [[value.value for value in row if isinstance(value, Literal)] for row in typed]
     if all(len(row) == len(fields) for row in constants):
         return Relation(layout.rows(fields, constants), names)
@@ -59,7 +59,7 @@ def _common_fields(layout: Layout, what: str, names: Sequence[str], rows: Sequen
 
 
 def _converted(layout: Layout, node: Node, row: Sequence[Expression], fields: Fields) -> Node:
-    return layout.select(node, dict(zip(fields, map(cast, row, fields.values()), strict=True)))
+    return layout.select(node, dict(zip(fields, map(cast, row, fields.values(), strict=True), strict=True)))
 
 
 def _matched(layout: Layout, left: Node, right: Node, how: JoinKind, distinct: bool) -> Node:

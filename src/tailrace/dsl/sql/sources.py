@@ -1,7 +1,5 @@
 """Binds a FROM clause. Inner joins stay a list of sources and conditions, so that WHERE can supply their keys."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -172,7 +170,7 @@ class FromClause:
         names = [*tree.alias_column_names[:1]] or [tree.alias or "unnest"]
         if ordinality := tree.args.get("offset"):
             names.append(ordinality.name if isinstance(ordinality, exp.Identifier) else "ordinality")
-        fields = list(map(self._layout.column, names, (values.type.item, t.INT64)))
+        fields = list(map(self._layout.column, names, (values.type.item, t.INT64), strict=False))
         unnest = partial(_exploded, self._layout, values, fields)
         if columns_in(values) and columns_in(values) <= self._scope.borrowed.keys():
             self.unnests.append(unnest)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from sqlglot import TokenType, exp, parser, tokens
 from sqlglot.dialects.dialect import Dialect
@@ -10,7 +10,7 @@ from sqlglot.errors import ParseError, SqlglotError
 
 from tailrace.errors import PlanError
 
-Tree: TypeAlias = exp.Expr
+type Tree = exp.Expr
 
 _EXCERPT = 60
 _OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")

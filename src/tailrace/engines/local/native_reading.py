@@ -1,7 +1,5 @@
 """Sources that DuckDB takes in without a scheme's reader, where that gives the same rows."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -114,6 +112,6 @@ def small_text(source: Source, files: Sequence[File], fields: t.Fields) -> str |
         try:
             with open(file.path, encoding=UTF8) as lines:
                 texts.append(lines.read().removeprefix("\ufeff"))
-        except (OSError, UnicodeError):
+        except OSError, UnicodeError:
             return None  # the scheme's reader says what is wrong
     return "\n".join(text.removesuffix("\n") for text in texts if text) if any(texts) else None

@@ -1,7 +1,5 @@
 """Outputs that DuckDB's own writers make, which spares its results the way through Arrow."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 

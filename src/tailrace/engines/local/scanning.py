@@ -1,7 +1,5 @@
 """Reading a source with its scheme's own reader, several splits at once."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -10,7 +8,6 @@ from contextvars import copy_context
 from functools import partial
 from itertools import groupby, islice
 from queue import Empty, Queue
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -21,8 +18,6 @@ from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
-
-T = TypeVar("T")
 
 _SPLIT_BYTES = 8 << 20
 _WAITING_BATCHES = 8
@@ -45,7 +40,7 @@ class ScanStream(Stream):
         self._trap, self._threads, self._advance = trap, threads, advance
         self._bad_lines_told = 0
 
-    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self) -> Generator[pa.RecordBatch]:
         rows = bad_lines = 0
         reads = [partial(_in_runs, read, _BAD_LINES_IN_A_RUN if self._trap else 1) for read in self._reads]
         for done, items in enumerate(_read_ahead(reads, self._threads), 1):
@@ -80,7 +75,7 @@ def _in_runs(
             yield from items
 
 
-def _read_ahead(reads: Sequence[Callable[[], Iterable[T]]], threads: int) -> Iterator[Iterable[T]]:
+def _read_ahead[T](reads: Sequence[Callable[[], Iterable[T]]], threads: int) -> Iterator[Iterable[T]]:
     """Each read's items, in order, while threads work a bounded way ahead."""
     stopped = threading.Event()
     waiting: deque[Queue[T | BaseException | None]] = deque()
@@ -118,7 +113,7 @@ def _read_ahead(reads: Sequence[Callable[[], Iterable[T]]], threads: int) -> Ite
         pool.shutdown(cancel_futures=True)
 
 
-def _drain(queue: Queue[T]) -> None:
+def _drain[T](queue: Queue[T]) -> None:
     """Unblock a producer, so that it sees that it should stop."""
     try:
         while True:

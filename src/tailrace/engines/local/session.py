@@ -229,7 +229,7 @@ class LocalSession(Session):
                 raise
         return int(rows)
 
-    def _results(self, query: Query) -> Generator[pa.RecordBatch, None, None]:
+    def _results(self, query: Query) -> Generator[pa.RecordBatch]:
         import pyarrow as pa
 
         if self._is_copy_of_stream(query):

@@ -1,7 +1,5 @@
 """Arrow batches that DuckDB reads as a table, as often as it likes."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import weakref
@@ -31,7 +29,7 @@ class Stream(ABC):
         return Feed(self)
 
     @abstractmethod
-    def batches(self) -> Generator[pa.RecordBatch, None, None]: ...
+    def batches(self) -> Generator[pa.RecordBatch]: ...
 
 
 class GeneratedStream(Stream):
@@ -39,7 +37,7 @@ class GeneratedStream(Stream):
         super().__init__(fields)
         self._make = make
 
-    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self) -> Generator[pa.RecordBatch]:
         yield from self._make()
 
 
@@ -52,7 +50,7 @@ class Feed:
         self._context = copy_context()  # DuckDB's own threads know nothing of the run, such as its S3 endpoint
         self._names = column_names(stream.schema.names)
         self._schema = pa.schema(zip(self._names, stream.schema.types, strict=True))
-        self._readers: list[Generator[pa.RecordBatch, None, None]] = []
+        self._readers: list[Generator[pa.RecordBatch]] = []
 
     def __arrow_c_schema__(self) -> object:
         return self._schema.__arrow_c_schema__()
@@ -66,7 +64,7 @@ class Feed:
             with suppress(ValueError):  # one of DuckDB's threads is still inside it
                 reader.close()
 
-    def _renamed(self) -> Generator[pa.RecordBatch, None, None]:
+    def _renamed(self) -> Generator[pa.RecordBatch]:
         batches, context = self._stream.batches(), self._context.copy()
         try:
             while (batch := context.run(next, batches, None)) is not None:
@@ -98,7 +96,7 @@ class HeldStream(Stream):
                 self._spill(batch, scratch)
         weakref.finalize(self, allowance.give_back, taken)
 
-    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+    def batches(self) -> Generator[pa.RecordBatch]:
         yield from self._in_memory
         yield from self._read_spilled()
 

@@ -1,7 +1,5 @@
 """A link to a Spark whose driver is this process's JVM."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress

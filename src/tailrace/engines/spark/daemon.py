@@ -11,7 +11,7 @@ def _ending_quietly(work: Callable[..., int], *arguments: object) -> int:
     """Spark hangs up on a task that it cancels, as before a careful second try. PySpark would print a traceback."""
     try:
         return work(*arguments)
-    except (ConnectionError, EOFError):
+    except ConnectionError, EOFError:
         return 1
 
 

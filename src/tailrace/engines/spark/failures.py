@@ -1,7 +1,5 @@
 """Spark's exceptions as ours, and ours carried back from an executor inside Spark's."""
 
-from __future__ import annotations
-
 import base64
 import pickle
 import re

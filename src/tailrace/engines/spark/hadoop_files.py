@@ -1,7 +1,5 @@
 """One of Hadoop's file systems as one of PyArrow's, so that schemes and the commit need know nothing of it."""
 
-from __future__ import annotations
-
 import io
 import tempfile
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Launching Spark's JVM quietly, and saying why when that fails."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """Telling the user's own Python modules from installed ones, and packing them to travel."""
 
-from __future__ import annotations
-
 import ast
 import io
 import os
@@ -94,7 +92,7 @@ def _holds_installed(folder: Path) -> bool:
 def _imported_names(source: bytes) -> set[str]:
     try:
         nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return set()  # it cannot be imported either, and says so if that is tried
     plain = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     origins = [node.module or "" for node in nodes if isinstance(node, ast.ImportFrom) and not node.level]

@@ -1,9 +1,9 @@
 """Sending Tailrace, the user's code and the side files to executors."""
 
-from __future__ import annotations
-
+import annotationlib
 import atexit
 import hashlib
+import io
 import os
 import shutil
 import sys
@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import FunctionType
+from typing import Any
 from uuid import uuid4
 from zipimport import zipimporter
 
@@ -72,19 +74,37 @@ def pickled(work: object) -> bytes:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return bytes(cloudpickle.dumps(work))
+            return _dumped(work)
         except Exception:
             pass
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
         try:
-            return bytes(cloudpickle.dumps(work))
+            return _dumped(work)
         except Exception as error:
             raise EngineError(
                 f"a Python function cannot be sent to Spark's executors: {error}. "
                 "Make that object inside the function, or at the top of a module that the job imports"
             ) from error
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Annotations may name what is not defined yet, or what only a type checker imports."""
+        if isinstance(value, annotationlib.ForwardRef):  # it would bring all of its module's globals
+            return annotationlib.ForwardRef, (value.__forward_arg__,)
+        if isinstance(value, FunctionType):
+            try:
+                annotationlib.get_annotations(value)
+            except NameError:
+                value.__annotations__ = annotationlib.get_annotations(value, format=annotationlib.Format.STRING)
+        return super().reducer_override(value)  # type: ignore[no-untyped-call]
+
+
+def _dumped(work: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(work)  # type: ignore[no-untyped-call]
+    return file.getvalue()
 
 
 @cache

@@ -1,14 +1,11 @@
 """What runs in a Python worker on an executor, around a reader, a writer or the user's function."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import pyarrow as pa
 from pyspark import SparkFiles, TaskContext
@@ -22,7 +19,7 @@ from tailrace.settings import Settings, SideFile
 from tailrace.storage.files import using_file_systems
 from tailrace.storage.remote import ArrowFileSystems
 
-Work: TypeAlias = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
+type Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
 
 @dataclass(frozen=True)

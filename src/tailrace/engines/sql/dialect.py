@@ -1,7 +1,5 @@
 """How each engine spells types and constants."""
 
-from __future__ import annotations
-
 import math
 import re
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """Expressions as SQL: values that never raise, and beside them whether and why the row failed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Plan nodes as SQL. Each method takes the relations of a node's inputs and returns the node's own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count

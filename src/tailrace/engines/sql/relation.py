@@ -1,7 +1,5 @@
 """Rows that SQL can name, as a chain of common table expressions over views."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Pieces of SQL that mention each other, laid out so that a piece used twice is written and computed once."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The operators on numbers. Integers are computed in 64 bits, and floats as doubles."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

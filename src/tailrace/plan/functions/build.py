@@ -1,7 +1,5 @@
 """Building checked expressions from the function table."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, cycle
@@ -25,7 +23,7 @@ _rows: WeakKeyDictionary[Call, Function] = WeakKeyDictionary()
 def call(name: str, *arguments: Expression, options: tuple[Hashable, ...] = ()) -> Expression:
     """Apply a function of the table, converting its arguments to the types that it takes."""
     function, kinds, result = _choose(name, arguments, options)
-    built = Call(result, tuple(map(cast, arguments, kinds)), name, options)
+    built = Call(result, tuple(map(cast, arguments, kinds, strict=True)), name, options)
     if function.check:
         function.check(built)
     _rows[built] = function

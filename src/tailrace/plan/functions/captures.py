@@ -1,7 +1,5 @@
 """The groups of a regex's first match. Neither engine tells an unused group, or no match, from empty text."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from tailrace.plan.functions.matching import SKIP, for_first_match, regex_of, run

@@ -1,7 +1,5 @@
 """Conversions between types. The engines' own casts take different text and round differently, so each is guarded."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """Bytes, their spellings as text, and digests."""
 
-from __future__ import annotations
-
 from tailrace.plan import types as t
 from tailrace.plan.functions.signatures import ANY, Variable, is_nested, takes
 from tailrace.plan.functions.spelling import mapped, without_negative_zero

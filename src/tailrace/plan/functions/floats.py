@@ -1,7 +1,5 @@
 """Floats as text, alike on both engines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from tailrace.plan.functions.spelling import INFINITY

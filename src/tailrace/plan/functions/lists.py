@@ -1,7 +1,5 @@
 """Lists, whose positions count from 0."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

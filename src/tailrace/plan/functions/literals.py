@@ -1,7 +1,5 @@
 """Python's single values as literals, and the other types that a literal fits without loss."""
 
-from __future__ import annotations
-
 import datetime as dt
 import decimal
 import math
@@ -80,7 +78,7 @@ def exactly_as(literal: Literal, kind: Type) -> Literal | None:
         return literal
     try:
         value = _converted(literal.value, kind)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return None
     return None if value is None else Literal(kind, (), value)
 

@@ -1,7 +1,5 @@
 """Comparisons, conditions and nulls."""
 
-from __future__ import annotations
-
 from tailrace.plan import types as t
 from tailrace.plan.functions.signatures import ANY, COMPARABLE, SCALAR, T, is_nested, takes
 from tailrace.plan.functions.spelling import without_negative_zero

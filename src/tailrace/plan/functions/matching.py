@@ -1,7 +1,5 @@
 """Running a call's regex on either engine, in the quickest form that has its meaning."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import replace
 

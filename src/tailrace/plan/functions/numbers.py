@@ -1,7 +1,5 @@
 """Functions of one number."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal

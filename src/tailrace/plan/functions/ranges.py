@@ -1,7 +1,5 @@
 """The least and the greatest value that an integer expression can have. Arithmetic within them needs no check."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary

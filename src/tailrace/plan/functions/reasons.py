@@ -1,7 +1,5 @@
 """The text that says why a row failed, with the offending values in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from string import Formatter
 

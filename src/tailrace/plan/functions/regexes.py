@@ -1,7 +1,5 @@
 """Regex functions. The regex is the first option, in Python's syntax."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any

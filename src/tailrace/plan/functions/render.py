@@ -1,7 +1,5 @@
 """Expressions as short readable text, for messages and diagrams."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, Literal, PythonCall, WindowCall, parts

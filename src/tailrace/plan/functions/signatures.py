@@ -1,11 +1,9 @@
 """The types that a function takes and gives, and how arguments of different types meet."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, Literal
@@ -13,7 +11,7 @@ from tailrace.plan.functions.literals import decimal_type, exactly_as
 from tailrace.plan.types import Fields, Type
 
 # A type, or a function of the arguments' types and the options, which gives None if they do not fit.
-Result: TypeAlias = Type | Callable[[Sequence[Any], tuple[Any, ...]], Type | None]
+type Result = Type | Callable[[Sequence[Any], tuple[Any, ...]], Type | None]
 
 TIMES = (t.DATE, t.TIMESTAMP, t.INSTANT)
 _DIGITS: dict[Type, int] = {t.NULL: 1, t.INT32: 10, t.INT64: 19}
@@ -148,9 +146,9 @@ class Signature:
         if parameters is None:
             return None
         solution = _Solution()
-        if not all(map(solution.meet, parameters, arguments)) or not solution.settle():
+        if not all(map(solution.meet, parameters, arguments, strict=True)) or not solution.settle():
             return None
-        kinds = list(map(solution.parameter_type, parameters, arguments))
+        kinds = list(map(solution.parameter_type, parameters, arguments, strict=True))
         result = self.result(kinds, options) if callable(self.result) else solution.filled(self.result)
         return (kinds, result) if result else None
 

@@ -1,7 +1,5 @@
 """Small tools that the rows of the table share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 
 from tailrace.errors import PlanError, listing

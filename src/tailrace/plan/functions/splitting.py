@@ -1,7 +1,5 @@
 """Cutting text at a regex. Spark's function takes a limit on the pieces, and DuckDB's does not."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from tailrace.plan.functions.matching import SKIP, regex_of, run

@@ -1,7 +1,5 @@
 """`replace` with a long mapping: a look-up in a hash table, where `when` would try the keys one by one."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

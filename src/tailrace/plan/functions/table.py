@@ -1,16 +1,14 @@
 """What a row of the function table holds, and what its spellings can ask of the printer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.signatures import Signature
 from tailrace.plan.types import Type
 
-Typed: TypeAlias = tuple[str, Type]
+type Typed = tuple[str, Type]
 
 
 class Site(Protocol):
@@ -58,7 +56,7 @@ class Site(Protocol):
         """A lambda, whose `body` is given the name of the parameter."""
 
 
-Spelling: TypeAlias = str | Callable[[Site], str]
+type Spelling = str | Callable[[Site], str]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Text, whose positions and lengths count code points."""
 
-from __future__ import annotations
-
 import re
 import sys
 from functools import cache

@@ -1,7 +1,5 @@
 """Times written as text, and read from it, in Python's formats."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

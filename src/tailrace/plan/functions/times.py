@@ -1,7 +1,5 @@
 """Dates, timestamps and instants, in the years 1 to 9999. An instant is read on the clock of UTC."""
 
-from __future__ import annotations
-
 import calendar
 import datetime as dt
 from collections.abc import Callable

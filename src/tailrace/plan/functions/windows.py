@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from tailrace.errors import PlanError
 from tailrace.plan import functions
@@ -23,7 +23,7 @@ from tailrace.plan.functions.aggregates import (
 )
 from tailrace.plan.types import Fields, Type
 
-Offset: TypeAlias = int | datetime.timedelta | None
+type Offset = int | datetime.timedelta | None
 
 _MAX_ROWS = 2**31 - 1  # Spark counts the rows of a frame in 32 bits
 

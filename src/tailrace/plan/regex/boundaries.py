@@ -1,7 +1,5 @@
 r"""Doing without a `\b` at either end of a regex. For DuckDB, one needs a slow pass that marks each word."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Sets of characters, with the meaning that Python gives to `\\w`, `\\d`, `\\s` and ignoring case."""
 
-from __future__ import annotations
-
 import re
 import sys
 import unicodedata

@@ -1,14 +1,12 @@
 """A regex as a small tree. Python's own parser reads it, so the syntax and its errors are Python's."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
-from typing import Any, TypeAlias
+from typing import Any
 
 from tailrace.errors import PlanError, suggestion
 from tailrace.plan.regex import characters as sets
@@ -59,7 +57,7 @@ class Repeat:
     lazy: bool
 
 
-Node: TypeAlias = Characters | Anchor | Series | Choice | Group | Repeat
+type Node = Characters | Anchor | Series | Choice | Group | Repeat
 
 
 @dataclass(frozen=True)

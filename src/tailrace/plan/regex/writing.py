@@ -1,7 +1,5 @@
 """A regex written out for RE2 or for Java. No flag or shorthand is used whose meaning differs between them."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """From the columns that the kernel finds under a writer's schema to Arrow arrays under a reader's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -14,7 +14,7 @@ from tailrace.schemes.binary.framing import spelt
 def stored_default(field: Field) -> bytes:
     try:
         return _stored(field.default, field.schema)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         shown = json.dumps(field.default)
         raise PlanError(f'the Avro field "{field.name}" is {field.schema}, and its default {shown} is not') from None
 

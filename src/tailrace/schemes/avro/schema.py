@@ -1,7 +1,5 @@
 """An Avro schema as a tree, with its names resolved."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
@@ -85,7 +83,7 @@ def parse(text: str, *, strict: bool = False) -> Schema:
         return _Parser(strict).parse(json.loads(text), "")
     except json.JSONDecodeError as error:
         raise PlanError(f"the Avro schema is not JSON: {error}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise PlanError("the Avro schema's JSON is nested too deeply or holds too long a number") from None
 
 

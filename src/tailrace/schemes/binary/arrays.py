@@ -1,7 +1,7 @@
 """Between NumPy and Arrow through their buffers. PyArrow's own conversions would import pandas."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tailrace.kernels.arrays import as_arrow, offsets_from, offsets_of
 
-Array: TypeAlias = NDArray[Any]
-Buffer: TypeAlias = Any  # anything that has the buffer protocol and a length in bytes
+type Array = NDArray[Any]
+type Buffer = Any  # anything that has the buffer protocol and a length in bytes
 
 
 def from_slices(lengths: Array, content: Array, kind: pa.DataType | None = None) -> pa.Array:

@@ -4,11 +4,9 @@ Each part of a layout holds its own column: the values at that place in all the 
 choice holds values only for the records that chose it. Decoding fills the parts in, and encoding reads them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, TypeAlias, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -74,7 +72,7 @@ class Repeat(Part):
     item: Layout
 
 
-Layout: TypeAlias = "Part | tuple[Layout, ...]"
+type Layout = Part | tuple[Layout, ...]
 
 
 def parts_of(layout: Layout) -> Iterator[Part]:
@@ -171,7 +169,7 @@ def encode(layout: Layout, rows: int) -> tuple[Array, Array]:
     program = _Program(layout)
     parts = list(program.steps)
     sizes = np.array([(len(part.numbers), len(part.content)) for part in parts], np.int64).reshape(-1, 2)
-    numbers, content = scratch(sizes[:, 0].sum(), np.int64), scratch(sizes[:, 1].sum(), np.uint8)
+    numbers, content = scratch(int(sizes[:, 0].sum()), np.int64), scratch(int(sizes[:, 1].sum()), np.uint8)
     if parts:
         np.concatenate([part.numbers for part in parts], out=numbers)
         np.concatenate([part.content for part in parts], out=content)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from itertools import dropwhile, pairwise
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from tailrace.plan import types as t
 from tailrace.schemes.text.arrays import text_array
@@ -14,7 +14,7 @@ from tailrace.schemes.text.parsing import parse
 if TYPE_CHECKING:
     from tailrace.schemes.delimited.scheme import Delimited
 
-Cells: TypeAlias = Sequence[str]
+type Cells = Sequence[str]
 
 _NUMERIC = re.compile(r"[\s.,:/+-]*\d[\d\s.,:/+-]*")
 _UNLIKE_A_NAME = re.compile(r", |\w@\w|://|\(\d")

@@ -4,8 +4,6 @@ A quote opens a value only at the start of a cell, and must close at the end of 
 is malformed, and takes up its first line alone: one stray quote never swallows the lines after it.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from functools import cached_property

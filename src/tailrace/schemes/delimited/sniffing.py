@@ -4,8 +4,6 @@ DuckDB's sniffer finds the separator and whether there is a header. It would als
 and read `1.10` or `0x1F` as it sees fit, so titles, quoting and types are judged here, by what the reader will do.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

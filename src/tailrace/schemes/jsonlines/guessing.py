@@ -1,7 +1,5 @@
 """The fields of JSON lines, judged from the first rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A missing key is null, so a declared name that a file spells another way would pass for a column of nulls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice

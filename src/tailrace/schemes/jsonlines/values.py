@@ -1,14 +1,12 @@
 """What a line of JSON means, a value at a time. Arrow's reader stands in for this where it agrees."""
 
-from __future__ import annotations
-
 import binascii
 import json
 from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from tailrace.plan import types as t
 from tailrace.schemes.text.blocks import NOT_TEXT
@@ -19,7 +17,7 @@ NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # JSON has no such numbers, so th
 _NOT_FINITE_AS_READ = (*NOT_FINITE, "nan", "inf", "-inf")  # and as a trap has them
 _UNCLOSED = "it is not JSON: a bracket is left open. The line is cut off, or part of a document of several lines"
 
-Converter: TypeAlias = Callable[[Any], object]
+type Converter = Callable[[Any], object]
 
 
 class Fraction(str):
@@ -46,7 +44,7 @@ def decode_object(line: bytes, encoding: str) -> dict[str, Any]:
         if error.pos == len(error.doc):
             raise Unfit(_UNCLOSED) from None
         raise Unfit(f"it is not JSON: {error.msg.removesuffix(' at')} at column {error.pos + 1}") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise Unfit("it nests too deeply, or has a number with too many digits") from None
     if not isinstance(value, dict):
         raise Unfit("it is not a JSON object; each line must hold one")
@@ -76,7 +74,7 @@ def converter(kind: t.Type, path: str, closed: bool, any_text: bool) -> Converte
             converted = convert(value) if type(value) in accepted else None
         except Unfit:
             raise
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             converted = None
         if converted is None:
             raise Unfit(f'{_shown(value)} in the field "{path}" is not {kind}{advice}')

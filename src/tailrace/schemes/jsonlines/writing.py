@@ -1,7 +1,5 @@
 """Values as JSON, a column at a time."""
 
-from __future__ import annotations
-
 import json
 
 import numpy as np

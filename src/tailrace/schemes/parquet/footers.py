@@ -1,7 +1,5 @@
 """What DuckDB finds in the footers of local Parquet files. A run that it does alone then never imports PyArrow."""
 
-from __future__ import annotations
-
 import base64
 import glob
 import os
@@ -104,7 +102,7 @@ def footer_of(files: Sequence[File], database: duckdb.DuckDBPyConnection) -> Foo
         if len(_known) >= _MOST_KNOWN:
             _known.clear()
         return _known.get(key) or _known.setdefault(key, _read_footer(files, patterns, database))
-    except (duckdb.Error, OSError, ValueError, struct.error):
+    except duckdb.Error, OSError, ValueError, struct.error:
         return None  # the scheme's reader names the damaged file
 
 

@@ -4,7 +4,6 @@ Pages hold no position, so only the footers change. They are in Thrift's compact
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,7 +12,7 @@ from tailrace.kernels.records import ZIGZAG, read_zigzag
 from tailrace.schemes.binary.framing import spelt
 from tailrace.schemes.scheme import copy_range
 
-_Path: TypeAlias = tuple[int, ...]  # the ids of the fields that lead to a value
+type _Path = tuple[int, ...]  # the ids of the fields that lead to a value
 
 _MAGIC = b"PAR1"
 _ROW_GROUP, _COLUMN = (4,), (4, 1, 3)

@@ -172,7 +172,7 @@ def _is_alike(stored: pa.DataType, wanted: pa.DataType, name: str) -> bool:
             case t.Map(key, value), t.Map(other_key, other_value):
                 return alike(key, other_key) and alike(value, other_value)
             case t.Record(members), t.Record(others):
-                return list(members) == list(others) and all(map(alike, members.values(), others.values()))
+                return list(members) == list(others) and all(map(alike, members.values(), others.values(), strict=True))
         if held in t.INTEGERS or isinstance(held, t.Decimal):
             return kind in t.INTEGERS or isinstance(kind, t.Decimal) or (held in t.INTEGERS and kind in t.FLOATS)
         return held == kind or (held, kind) in ((t.FLOAT32, t.FLOAT64), (t.BYTES, t.TEXT))

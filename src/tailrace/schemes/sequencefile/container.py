@@ -1,7 +1,5 @@
 """The file around the keys and values: a header, then records or blocks, with sync markers among them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain

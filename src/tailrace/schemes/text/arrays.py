@@ -1,10 +1,8 @@
 """Arrow arrays of text from plain buffers, and back. `pa.array`, `pa.scalar` and `to_numpy` would import pandas."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +13,8 @@ from tailrace.kernels.arrays import as_arrow, offsets_of, validity
 from tailrace.kernels.searching import held, holding
 from tailrace.schemes.text.volume import worth_a_kernel
 
-Positions: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+type Positions = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
 
 
 def text_array(texts: Sequence[str | None]) -> pa.Array:

@@ -26,7 +26,7 @@ class TextScheme(Scheme):
     def __init__(self, encoding: str, compression: str | None) -> None:
         try:
             "".encode(encoding)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise PlanError(f'no encoding {encoding!r}. Use a name that Python knows, such as "cp1252"') from None
         suffix_of(compression)
         self.encoding = codecs.lookup(encoding).name

@@ -1,7 +1,5 @@
 """A split of a text file as blocks of whole lines in UTF-8. A line ends at LF, CRLF or CR."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -134,7 +132,7 @@ def _ranges(stream: pa.NativeFile, start: int, end: int, size: int, file: File) 
         start = stop
 
 
-def _chunks(stream: pa.NativeFile, size: int, *, ahead: bool) -> Generator[bytes, None, None]:
+def _chunks(stream: pa.NativeFile, size: int, *, ahead: bool) -> Generator[bytes]:
     reads = map_ahead(stream.read, repeat(size), 1) if ahead else map(stream.read, repeat(size))
     for chunk in reads:
         if not chunk:

@@ -1,7 +1,5 @@
 """Values to text, as `cast` spells them."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

@@ -1,7 +1,5 @@
 """The type of a column of text, judged from a sample. In doubt it stays text."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

@@ -1,7 +1,5 @@
 """Reading lines, and where they start."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator
 from itertools import pairwise

@@ -3,8 +3,6 @@
 Arrow converts a clean column, and a kernel nearly all of any other. What they leave goes by the `rules`, in Python.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

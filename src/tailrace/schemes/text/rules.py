@@ -1,7 +1,5 @@
 """What a text means as a value of each type, as `cast` defines it. `parsing` stands in for this on whole columns."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Callable
@@ -42,7 +40,7 @@ def respeller(kind: t.Type, date_format: str | None = None) -> Callable[[str], s
     def respell_or_refuse(text: str) -> str | None:
         try:
             return respell(text.strip(PADDING))
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             return None
 
     return respell_or_refuse
@@ -78,6 +76,8 @@ def _formatted_time(kind: t.Type, reading: Reading, text: str) -> str | None:
     parts = dict(zip(reading.codes, found.groups(), strict=True))
     if len(parts.get("z", "")) == len("+01"):
         parts["z"] += "00"
+    if "Y" not in parts and "y" not in parts:
+        parts["Y"] = "1900"  # strptime is ceasing to assume it
     moment = datetime.strptime(" ".join(parts.values()), " ".join(f"%{code}" for code in parts))
     in_next_year = parts.get("j") == "366" and moment.month == 1
     return None if in_next_year else _spelled_time(kind, moment)

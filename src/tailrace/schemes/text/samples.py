@@ -1,7 +1,5 @@
 """The first rows of a source, from which whatever was not declared is settled."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from tailrace.schemes.scheme import Split

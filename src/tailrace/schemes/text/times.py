@@ -1,7 +1,5 @@
 """Whole columns of dates and times, read from text and written in a format."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache

@@ -1,9 +1,6 @@
 """Batches to bytes, for text schemes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,7 +10,7 @@ from tailrace.schemes.scheme import sliced
 from tailrace.schemes.text.arrays import contents, text_scalar
 from tailrace.schemes.text.volume import worth_a_kernel
 
-Pieces: TypeAlias = "Sequence[pa.Array | str]"  # a text for each row, not yet joined
+type Pieces = Sequence[pa.Array | str]  # a text for each row, not yet joined
 
 _SLICE_BYTES = 4 << 20  # enough to hide Python's share, and far from the 2 GiB that an array can hold
 

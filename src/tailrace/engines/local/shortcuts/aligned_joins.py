@@ -4,8 +4,6 @@ Several algorithms on one graph each give a row for every vertex. When kernels m
 order, so there is nothing to look up.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ A group's values are dealt into as many buckets as rows are wanted. The worst of
 since enough different values are at least as good.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import starmap

@@ -28,7 +28,7 @@ class _Codes:
     codes: Array
     limit: int
 
-    def reversed(self) -> "_Codes":
+    def reversed(self) -> _Codes:
         return _Codes(self.limit - 1 - self.codes, self.limit)
 
 
