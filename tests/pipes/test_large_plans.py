@@ -1,5 +1,7 @@
 """Long, wide and branching plans."""
 
+import pytest
+
 import tailrace as tr
 from tailrace import col
 from tailrace.engines.explain import explain
@@ -40,3 +42,15 @@ def test_a_filter_over_values_that_double_at_each_step(engine):
     for _ in range(25):
         pipe, value = pipe.assign(x=col("x") + col("x")), value + value
     assert pipe.filter(col("x") > 0).filter(value > 0).rows(engine) == [{"x": 2.0**25}]
+
+
+@pytest.mark.parametrize("joins", [1, 13])
+def test_a_filter_after_joins_of_values_that_double(engine, tmp_path, joins):
+    tr.Flow("save", tr.table({"id": [1, 2], "x": [1.0, -1.0]}).write(path := tmp_path / "in.parquet")).run()
+    pipe, ids = tr.read(path), tr.table({"id": [1, 2]})
+    for _ in range(joins):
+        for _ in range(26 // joins):
+            pipe = pipe.assign(x=col("x") + col("x"))
+        pipe = pipe.join(ids, "id")
+    joined = pipe.join(tr.table({"least": [0.0]}), how="cross").filter(col("x") > col("least"))
+    assert joined.filter(col("x") > 1).rows(engine) == [{"id": 1, "x": 2.0**26, "least": 0.0}]

@@ -12,7 +12,7 @@ class Clauses:
     explode_with_position: str
     grouped: str
     broadcast: str
-    deepest_filter: int  # a filter moved through more computed columns than this could double in size at each
+    most_doublings: int  # past this many, a filter is kept from moving
     longest_chain: int  # engines plan recursively, so a query of more SELECTs is cut by storing its rows
     stored_before_sorting: float  # bytes; an engine that samples rows to sort them would compute them twice
     recomputes_frames: bool  # a window's frame is computed anew for each row if its start moves
@@ -28,7 +28,7 @@ CLAUSES = {
         ),
         grouped="ORDER BY {order}",
         broadcast="",
-        deepest_filter=8,
+        most_doublings=8,
         longest_chain=80,
         stored_before_sorting=math.inf,
         recomputes_frames=False,
@@ -47,7 +47,7 @@ CLAUSES = {
         ),
         grouped="DISTRIBUTE BY {partition} SORT BY {order}",
         broadcast="/*+ BROADCAST({}) */ ",
-        deepest_filter=4,
+        most_doublings=4,
         longest_chain=30,
         stored_before_sorting=32 << 20,
         recomputes_frames=True,

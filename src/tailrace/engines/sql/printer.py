@@ -1,5 +1,6 @@
 """Plan nodes as SQL. Each method takes the relations of a node's inputs and returns the node's own."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -16,6 +17,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, SortKey, WindowCall, column
 from tailrace.plan.functions.windows import backwards, numbering, runs_to_the_end
 
+_COMPUTED = re.compile(r"\d_\b")  # how the identifiers of `_fresh` end
 _JOINS = {"left": "LEFT", "right": "RIGHT", "outer": "FULL", "semi": "SEMI", "anti": "ANTI"}
 
 
@@ -41,7 +43,7 @@ class Printer:
 
     def where(self, rows: Relation, condition: str) -> Relation:
         opaque = f"({condition}) OR {self._clauses.opaque_false}"
-        if rows.added_layers > self._clauses.deepest_filter:
+        if rows.doublings > self._clauses.most_doublings:
             return self._keeping(rows, opaque)
         kept = f"SELECT * FROM {rows.table} WHERE "
         # An engine that can see through a condition would test it before a guard, or skip both.
@@ -87,6 +89,7 @@ class Printer:
         return replace(rows, fields=node.fields, unguarded=None, row_wise=False)
 
     def join(self, node: n.Join, left: Relation, right: Relation) -> Relation:
+        left, right = map(self._closed_to_filters, (left, right))  # an engine derives some from a join's condition
         on_left = {name: f"l.{identifier}" for name, identifier in left.columns.items()}
         both = on_left | {name: f"r.{identifier}" for name, identifier in right.columns.items()}
         equals = "IS NOT DISTINCT FROM" if node.nulls_equal else "="
@@ -152,17 +155,22 @@ class Printer:
         if not named:
             return rows
         sql = f"SELECT *, {_aliased(named)} FROM {rows.table}"
-        return replace(self._then(rows, sql, unguarded=sql), added_layers=rows.added_layers + 1)
+        doubles = any(len(_COMPUTED.findall(value)) > 1 for _, value in named)
+        return replace(self._then(rows, sql, unguarded=sql), doublings=rows.doublings + doubles)
 
     def _windowed(self, rows: Relation, calls: Mapping[str, WindowCall]) -> Relation:
         printed = {name: print_window(call, rows.columns, self._dialect) for name, call in calls.items()}
         return self.assign(rows, rows.fields, {name: name for name in rows.columns}, printed)
 
+    def _closed_to_filters(self, rows: Relation) -> Relation:
+        is_deep = rows.doublings > 2 * self._clauses.most_doublings
+        return self._keeping(rows, f"NOT ({self._clauses.opaque_false})") if is_deep else rows
+
     def _keeping(self, rows: Relation, volatile_condition: str, unguarded: str | None = None) -> Relation:
         """A filter that stays where it is: neither engine moves one across a volatile column."""
         passes = self._fresh("passes")
         sql = f"SELECT * FROM (SELECT *, {volatile_condition} AS {passes} FROM {rows.table}) tested WHERE {passes}"
-        return replace(self._then(rows, sql, unguarded), added_layers=0)
+        return replace(self._then(rows, sql, unguarded), doublings=0)
 
     def _combining(self, inputs: Sequence[Relation], sql: str, fields: t.Fields, columns: dict[str, str]) -> Relation:
         sizes = [rows.size for rows in inputs if rows.size is not None]
@@ -174,6 +182,7 @@ class Printer:
             definitions=tuple(dict.fromkeys(definition for rows in inputs for definition in rows.definitions)),
             guarded=any(rows.guarded for rows in inputs),
             row_wise=False,
+            doublings=max(rows.doublings for rows in inputs),
             size=sum(sizes) if len(sizes) == len(inputs) else None,
         )
         return self._then(combined, sql)

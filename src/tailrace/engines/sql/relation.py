@@ -38,7 +38,7 @@ class Relation:
     unguarded: Definitions | None = None  # the same without guards, while they are quicker to repeat than to store
     filtered: bool = False  # so there may be few rows to store
     row_wise: bool = True
-    added_layers: int = 0  # SELECTs that compute columns, through which a filter could be moved
+    doublings: int = 0  # SELECTs at which a filter that is moved through them could double in size
     is_small: bool = False  # fit to be sent to every machine
     size: int | None = None  # roughly, in bytes
 
