@@ -10,6 +10,8 @@ YEAR = [f"2016-{month:02}-{day:02}" for month in range(1, 13) for day in range(1
 CUBE = """SELECT customer % 10 AS a, customer % 7 AS b, left(day, 4) AS year, count(*) AS n, max(amount) AS most
     FROM {} GROUP BY CUBE (customer % 10, customer % 7, left(day, 4))"""
 LAKE = "'lake/*/*/*.parquet'"  # the orders in folders of years and months, with the types that pandas gives
+CHECKED = """SELECT city, max(amount / (id + 1)) AS ratio, max(sqrt(amount)) AS root FROM {}
+    WHERE amount >= 0{} GROUP BY 1"""
 IN_TURN = "PARTITION BY customer ORDER BY id"
 
 BY_HAND = {
@@ -22,6 +24,10 @@ BY_HAND = {
     "top": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY city ORDER BY amount DESC, id) <= 3",
     "top-small": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY customer ORDER BY amount, id) <= 3",
     "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
+    "checked": CHECKED.format(ORDERS, ""),
+    "trapped": CHECKED.format(ORDERS, " AND id <> 500"),
+    "branches": f"""WITH large AS NOT MATERIALIZED (SELECT *, amount * 2 AS double FROM {ORDERS} WHERE amount > 1)
+        FROM large SEMI JOIN (SELECT city, max(double) AS double FROM large GROUP BY 1) USING (city, double)""",
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
     "csv-join": f"SELECT name, count(*) AS n FROM {CUSTOMERS} JOIN {CSV} USING (customer) GROUP BY 1",
     "join-checked": f"SELECT id, id / (amount + 1) AS ratio, city, name FROM {ORDERS} JOIN {RARE} USING (customer)",
@@ -73,6 +79,7 @@ ON_SPARK = {
     "group": "SELECT customer, count(*) AS n, max(amount) AS most FROM orders GROUP BY 1",
     "sort": "SELECT * FROM orders ORDER BY city, id",
     "join": "SELECT customer, id, name FROM orders JOIN customers USING (customer)",
+    "checked": CHECKED.format("orders", ""),
     "needle": "SELECT * FROM orders WHERE customer = 7",
     "csv-group": "SELECT city, count(*) AS n FROM text_orders GROUP BY 1",
 }
@@ -102,6 +109,14 @@ def flows():
     def with_rare(rows):
         return rows.join(customers().filter(col("name") == "name 15"), "customer").select("id", "ratio", "city", "name")
 
+    def checked(rows):
+        computed = rows.assign(ratio=amount / (col("id") + 1)).check(amount >= 0).assign(root=amount.sqrt())
+        return computed.group_by("city").agg(ratio=col("ratio").max(), root=col("root").max())
+
+    def branches():
+        large = orders().filter(amount > 1).assign(double=amount * 2)
+        return large.join(large.group_by("city").agg(double=col("double").max()), ["city", "double"], how="semi")
+
     def keyed():
         return orders().assign(key=col("id") * col("customer"))
 
@@ -123,6 +138,9 @@ def flows():
         "top-small": lambda: orders().group_by("customer").top(3, by=["amount", "id"]),
         "parse": lambda: by_year(orders()),
         "parse-trapped": lambda: by_year(orders().trap("trap.jsonl")),
+        "checked": lambda: checked(orders()),
+        "trapped": lambda: checked(orders().trap("trap.jsonl").check(col("id") != 500)),
+        "branches": branches,
         "csv-group": lambda: from_csv().group_by("city").agg(n=tr.count()),
         "csv-join": lambda: customers().join(from_csv(), "customer").group_by("name").agg(n=tr.count()),
         "join-checked": lambda: with_rare(orders().assign(ratio=col("id") / (amount + 1))),

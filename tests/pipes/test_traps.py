@@ -4,6 +4,7 @@ import datetime
 import decimal
 import math
 import random
+import re
 from collections import Counter
 
 import pyarrow as pa
@@ -154,6 +155,14 @@ def test_losing_every_row_fails_the_run(values, engine, trap):
 def test_a_null_condition_fails_a_check(engine):
     with pytest.raises(tr.RowError, match="check failed: must be positive, where n is null"):
         tr.table({"n": [1, None]}).check(col("n") > 0, "must be positive").rows(engine)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "shown"), [(float, -0.1, "-0.1"), ("float32", -(2.0**40), "-1.099511628e+12")]
+)
+def test_a_check_shows_a_float_in_about_ten_digits(engine, kind, value, shown):
+    with pytest.raises(tr.RowError, match=f"where x is {re.escape(shown)}$"):
+        tr.table([(value,)], {"x": kind}).check(col("x") > 0).rows(engine)
 
 
 def test_a_group_check_fails_the_whole_group(engine, trap):

@@ -21,7 +21,8 @@ def checked(step: Step, node: n.Node, condition: Expression, message: str, level
     pieces = [literal(f"check failed: {message}")]
     printable = [name for name in shown if not t.holds(node.fields[name], t.List, t.Map, t.Record, t.BYTES)]
     for position, name in enumerate(printable[:_VALUES_SHOWN]):
-        value = cast(column(name, node.fields[name]), t.TEXT, strict=False)
+        field = column(name, node.fields[name])
+        value = call("brief_text", field) if field.type in t.FLOATS else cast(field, t.TEXT, strict=False)
         pieces += [literal(f"{', ' if position else ', where '}{name} is "), call("coalesce", value, literal("null"))]
     lifted, [condition] = lift(step, node, [condition])
     return n.selection(step, n.Check(step, (lifted,), condition, call("concat", *pieces), level), node.fields)

@@ -217,7 +217,8 @@ class Execution:
             return bound, printed.values
         if not (self._careful and node.step.trap):
             number = self._stages.guard_number(node.step)
-            return self._printer.guard(bound, printed.failed, printed.reason, number), printed.values
+            reason = "''" if node.step.trap else printed.reason  # the careful attempt finds it, and Spark pays for it
+            return self._printer.guard(bound, printed.failed, reason, number), printed.values
 
         if not rows.is_repeatable:
             rows = self._store(rows, node)

@@ -43,6 +43,7 @@ _PLANNING = {
     "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
     "spark.sql.analyzer.maxIterations": "5000",  # a pass for each layer of nested SELECTs
     "spark.sql.constraintPropagation.enabled": "false",  # takes exponential time on long chains of steps
+    "spark.sql.codegen.hugeMethodLimit": "8000",  # Java interprets a longer method, which a few guards make
 }
 # For a few rows, one interpreted task ends before generated code would have compiled.
 FOR_FEW_ROWS = {

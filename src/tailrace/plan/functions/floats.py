@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from tailrace.plan import types as t
+from tailrace.plan.functions.signatures import takes
 from tailrace.plan.functions.spelling import INFINITY
-from tailrace.plan.functions.table import Site
+from tailrace.plan.functions.table import Function, Site
 
 
 def _is_plain(number: str) -> str:
@@ -49,3 +51,9 @@ def brief_float_text(site: Site, number: str) -> str:
         f" WHEN isnan({number}) THEN 'nan' WHEN {number} IS NOT NULL"
         f" THEN replace(lower(regexp_replace({rounded}, '[.]?0*e', 'e')), 'inity', '') END"
     )
+
+
+# For the reasons of checks. An exact text has shared parts, which an engine would compute for every row.
+BRIEF_TEXT = Function(
+    "brief_text", takes(t.FLOAT64, gives=t.TEXT), "", "Ten digits or so.", lambda site: brief_float_text(site, site[0])
+)
