@@ -20,12 +20,14 @@ def float_text(site: Site, number: str) -> str:
     size, java = f"abs({number})", f"CAST({number} AS STRING)"
     # Java's digits read back, but they are not always the fewest that do, nor the nearest.
     shortest = _first_to_read_back(number, (f"format_string('%.{places}e', {number})" for places in (14, 15, 16)))
-    whole = site.share(f"CAST(TRY_CAST({number} AS BIGINT) AS DECIMAL(20,0))")
+    is_whole = f"{size} >= 1e15 AND {size} < {2**63}e0"
+    # A shared part is computed for every row, and costs nothing where it is null.
+    whole = site.share(f"CASE WHEN {is_whole} THEN CAST(TRY_CAST({number} AS BIGINT) AS DECIMAL(20,0)) END")
     digits = site.share(
         _first_to_read_back(number, (f"CAST(bround({whole}, {-cut}) AS STRING)" for cut in (4, 3, 2, 1, 0)))
     )
     from_whole = f"regexp_replace({digits}, '^(-?.)', '$1.') || 'e+' || (length({digits}) - IF({number} < 0, 2, 1))"
-    scientific = site.share(f"CASE WHEN {size} >= 1e15 AND {size} < {2**63}e0 THEN {from_whole} ELSE {shortest} END")
+    scientific = site.share(f"CASE WHEN {is_whole} THEN {from_whole} ELSE {shortest} END")
     fixed = f"regexp_replace(TRY_CAST(CAST({java} AS DECIMAL(38,21)) AS STRING), '([0-9])0*$', '$1')"
     return (
         f"CASE WHEN {_is_plain(number)} THEN {java}"
