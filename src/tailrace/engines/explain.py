@@ -58,12 +58,12 @@ class _DryExecution(Execution):
                 return Relation.of(replace(view, rows=None))
             case n.Routine():
                 views = tuple(
-                    self._store(rows, node).views[0] if rows.definitions else rows.views[0] for rows in inputs
+                    self._holdings.store(rows, node).views[0] if rows.definitions else rows.views[0] for rows in inputs
                 )
                 title = f"{node.step}: {node.description}" if node.description else str(node.step)
                 return Relation.of(session.note("routine", title, node.fields, Query("", node.fields, views)))
             case n.Cache():
-                return self._store(inputs[0], node)
+                return self._holdings.store(inputs[0], node)
         return super()._compile(node, inputs)
 
     def _attach_caches(self, roots: Sequence[n.Node]) -> None:
