@@ -238,6 +238,30 @@ def test_reading_a_cache_leaves_its_trap_alone(values, engine, trap):
     assert len(trapped(trap)) == 1
 
 
+@pytest.mark.parametrize("by_setting", [False, True])
+def test_a_trap_that_later_steps_share_keeps_the_rows_from_behind_a_cache(values, engine, trap, tmp_path, by_setting):
+    def checked(pipe, bad):  # one line of code, so its steps have one name
+        return pipe.check(col("id") != bad)
+
+    cached = checked((values if by_setting else values.trap(trap)).cast(text=int), 1).cache()
+    settings = {"tailrace.trap": str(trap)} if by_setting else {}
+    for later, expected in 2 * [(cached.select("id"), [1, 2])] + 2 * [(checked(cached, 4), [1, 2, 4])]:
+        tr.Flow("later", later.write(tmp_path / "out.csv"), settings=settings).run(engine)
+        assert sorted(record["row"]["id"] for record in trapped(trap)) == expected
+
+
+@pytest.mark.parametrize("first", ["shown", "failed"])
+def test_a_cache_is_filled_again_if_its_bad_rows_reached_no_trap(values, engine, trap, first):
+    cached = values.trap(trap).cast(text=int).trap(None).cache()
+    if first == "shown":
+        cached.show(engine=engine)
+    else:
+        with pytest.raises(tr.RowError):
+            cached.check(col("id") > 9).rows(engine)
+    assert len(cached.rows(engine)) == 3
+    assert [record["row"]["id"] for record in trapped(trap)] == [2]
+
+
 def test_looking_at_rows_after_a_run_leaves_the_runs_trap_alone(values, trap, tmp_path):
     with using(settings=tr.Settings({"tailrace.trap": trap})):
         sink = values.cast(text=int).write(tmp_path / "out.csv")

@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
+from tailrace.engines.cached_traps import CachedTraps
 from tailrace.engines.execution import Execution, is_cached
 from tailrace.engines.ledger import Ledger, Outcome
 from tailrace.engines.scanning import source_of
@@ -56,10 +58,14 @@ def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Ta
         closing(engine.open(context)) as session,
         closing(Ledger(context.settings.scratch)) as ledger,
     ):
-        for batch in Execution(session, context, ledger, careful=True).batches(node):
-            batches.append(batch)
-            if sum(map(len, batches)) >= count:
-                break
+        cached = CachedTraps([node], session, ledger)
+        try:
+            for batch in Execution(session, context, ledger, careful=True).batches(node):
+                batches.append(batch)
+                if sum(map(len, batches)) >= count:
+                    break
+        finally:
+            cached.abandon()
     return table_of(batches, node.fields).slice(0, count)
 
 
@@ -86,12 +92,16 @@ def _run[T](
             session = stack.enter_context(closing(engine.open(context)))
             traps = {path: transaction.stage(Target.trap(path)) for path in _trap_paths(roots, session, context)}
             execution = Execution(session, context, ledger, careful=careful)
-            result = work(execution, outputs)
-            execution.finish()
-            for path in ledger.outcome.trapped:
-                trap = traps.get(path) or transaction.stage(Target.trap(path))
-                trap.keep(trap.write_part(0, ledger.trapped_lines(path)))
-            transaction.commit()
+            cached = CachedTraps(roots, session, ledger)
+            try:
+                result = work(execution, outputs)
+                execution.finish()
+                for path in dict.fromkeys([*traps, *ledger.outcome.trapped]):
+                    _fill(traps.get(path) or transaction.stage(Target.trap(path)), path, cached, ledger)
+                transaction.commit()
+            except BaseException:
+                cached.abandon()
+                raise
             return result, ledger.outcome
 
     # Python functions run once a row, and loops and caches cost too much to repeat: with those there is no second try.
@@ -104,6 +114,12 @@ def _run[T](
         except HeldRowsLost:
             continue
     raise EngineError(f"the cluster lost the run's stored rows {_RESTARTS} times; check that its workers stay up")
+
+
+def _fill(trap: Output, path: str, cached: CachedTraps, ledger: Ledger) -> None:
+    lines = chain(cached.earlier_lines(path, trap.location), ledger.trapped_lines(path))
+    if (first := next(lines, None)) is not None:
+        trap.keep(trap.write_part(0, chain([first], lines)))
 
 
 def _trap_paths(roots: Sequence[n.Node], session: Session, context: Context) -> list[str]:

@@ -93,7 +93,8 @@ class Ledger:
             )
 
     def trapped_lines(self, path: str) -> Iterator[pa.RecordBatch]:
-        spool = self._spools[path]
+        if not (spool := self._spools.get(path)):
+            return
         spool.seek(0)
         while lines := spool.read(1 << 22) + spool.readline():
             yield trap_records.as_batch(lines)

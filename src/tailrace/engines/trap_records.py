@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from tailrace.errors import SourceError
 from tailrace.plan import types as t
 from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.runtime import BadLine, BadRow
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 REASON = f"{HIDDEN}reason"  # the field that says why, in a batch of bad rows
 
+_SHARE_BYTES = 64 << 20
 _encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -34,6 +36,24 @@ def line_of(record: Mapping[str, object]) -> bytes:
     return _encode(record).encode(errors="backslashreplace") + b"\n"
 
 
+def opening_of(step: Step) -> str:
+    """How each of a step's lines starts."""
+    return line_of({"step": str(step)}).decode().removesuffix("}\n")
+
+
+def lines_in(path: str) -> Iterator[pa.RecordBatch]:
+    """A trap's file, as the rows that it was written from."""
+    from tailrace.schemes.source import Source
+    from tailrace.schemes.textline import TextLine
+
+    source = Source.declare([path], TextLine())
+    for share in source.splits(source.files(), _SHARE_BYTES):
+        for lines in source.read(share, ["line"]):
+            if isinstance(lines, BadLine):
+                raise SourceError(lines.describe())
+            yield lines
+
+
 def bad_rows(batch: pa.RecordBatch) -> Iterator[BadRow]:
     return (BadRow(row.pop(REASON), row) for row in batch.to_pylist(maps_as_pydicts="lossy"))
 
@@ -43,8 +63,7 @@ def lines_of(step: Step, batch: pa.RecordBatch, fields: t.Fields) -> pa.Buffer:
     from tailrace.schemes.text.arrays import contents
     from tailrace.schemes.text.writing import concatenate
 
-    opening = line_of({"step": str(step)}).decode().removesuffix("}\n")
-    pieces = [f'{opening}, "reason": ', _spelt(batch[REASON], t.TEXT), ', "row": {']
+    pieces = [f'{opening_of(step)}, "reason": ', _spelt(batch[REASON], t.TEXT), ', "row": {']
     for place, name in enumerate(name for name in fields if not name.startswith(HIDDEN)):
         pieces += [f"{', ' * bool(place)}{_encode(name)}: ", _spelt(batch[name], fields[name])]
     return contents(concatenate(*pieces, "}}\n"))

@@ -3,26 +3,17 @@
 Each writer has a hidden piece of its own, so that one that is skipped keeps its rows. The trap is their sum.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from itertools import chain
 
-from tailrace.errors import SourceError
-from tailrace.plan.runtime import BadLine
+from tailrace.engines.trap_records import lines_in
 from tailrace.run.running import FlowRun
 from tailrace.schemes.output import Target, Terms, Transaction
-from tailrace.schemes.source import Source
 from tailrace.storage.manifest import MANIFESTS, Existing, stem_for
 from tailrace.storage.place import Place
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-_SHARE_BYTES = 64 << 20
 
 
 class SharedTrap:
@@ -50,24 +41,13 @@ class SharedTrap:
             existing = Existing.at(Place.of(self._target.path))
             if existing.manifest and existing.manifest.fingerprint == made_from:
                 return
-            self._output.keep(self._output.write_part(0, self._lines(list(found))))
+            self._output.keep(self._output.write_part(0, chain.from_iterable(map(lines_in, found))))
             self._transaction.terms = Terms(made_from)
             self._transaction.commit()
             if not found and (folder := Place.of(self._folder)).exists():
                 folder.remove_folder()
                 if folder.is_local:
                     folder.parent.remove_if_empty()
-
-    def _lines(self, pieces: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        from tailrace.schemes.textline import TextLine
-
-        for piece in pieces:
-            source = Source.declare([piece], TextLine())
-            for share in source.splits(source.files(), _SHARE_BYTES):
-                for lines in source.read(share, ["line"]):
-                    if isinstance(lines, BadLine):
-                        raise SourceError(lines.describe())
-                    yield lines
 
 
 def shared_traps(runs: Sequence[FlowRun]) -> list[SharedTrap]:
