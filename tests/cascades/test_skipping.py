@@ -157,7 +157,7 @@ def test_loops_and_graphs_are_skipped_and_their_inputs_watched():
 
 
 PROGRAM = """
-import dataclasses, enum, functools, os, re
+import dataclasses, enum, functools, os, re, typing
 import helper
 
 LIMIT = {1, "two", "three"}
@@ -175,14 +175,20 @@ class Rule:
     def double(self):
         return self.factor * 20
 
+type Tree = list[Tree | bytes]
+
+class Pair(typing.NamedTuple):
+    first: complex
+    rest: Unimported
+
 @functools.cache
-def inner(n, extra=3):
+def inner[N: float](n: N, extra=3) -> Tree:
     return inner(n - 1) + 100 if n else extra
 
 def function(row, rule=Rule(4)):
     from late import offset
     found = [helper.clean(word) for word in WORD.findall(row) if word in LIMIT or word in {"p", "q", "r"}]
-    return inner(rule.double), found, Colour.RED, offset(), os.environ.get("TAILRACE_TEST_MODE")
+    return inner(rule.double), found, Pair, Colour.RED, offset(), os.environ.get("TAILRACE_TEST_MODE")
 """
 FILES = {
     "program.py": PROGRAM,
@@ -222,6 +228,10 @@ def hashes_of(tmp_path, monkeypatch):
         ("lower", "upper"),
         ("'late'", "'later'"),
         ('"q"', '"z"'),
+        ("factor: int", "factor: float"),
+        ("complex", "int"),
+        ("| bytes", "| str"),
+        ("N: float", "N: int"),
     ],
 )
 def test_a_change_anywhere_that_a_function_reaches_is_seen(hashes_of, old, new):

@@ -2,7 +2,7 @@ import datetime
 import enum
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NewType
 
 import pytest
 
@@ -56,12 +56,20 @@ def test_words_become_the_annotated_types():
 
 def test_annotations_may_be_aliases_or_name_what_is_not_imported():
     type Mode = Literal["fast", "exact"]
-    type Numbers = list[int]
+    type Maybe[T] = T | None
+    type Many[T] = list[T]
+    Year = NewType("Year", int)
 
-    def aliased(mode: Mode | None, skip: Numbers) -> Unimported:  # noqa: F821
+    def aliased[N: float](mode: Maybe[Mode], year: Year, share: N, skip: Many[int]) -> Unimported:  # noqa: F821
         pass
 
-    assert arguments(aliased, "EXACT", "1", "2").args == ("exact", [1, 2])
+    def unreadable(day: Unimported):  # noqa: F821
+        pass
+
+    assert arguments(aliased, "EXACT", "2024", ".5", "1", "2").args == ("exact", 2024, 0.5, [1, 2])
+    assert tr.table([], {"years": Many[Year]}).fields == tr.table([], {"years": list[int]}).fields
+    with pytest.raises(UsageError, match=r'parameter "day" .* \'Unimported\' is not defined'):
+        arguments(unreadable, "1")
 
 
 def test_help_comes_from_the_signature_and_docstring(capsys):

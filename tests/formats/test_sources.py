@@ -207,6 +207,12 @@ def test_a_folders_field_is_text_unless_every_value_is_plainly_more(tmp_path, va
     assert fields(tmp_path) == f"v: text, key: {kind}"
 
 
+def test_escaped_bytes_that_are_not_utf8_stay_apart(tmp_path):
+    for each in ("%E8", "%E9"):
+        save(tmp_path / f"key={each}/a.csv", "v\nx\n")
+    assert tuples(tr.read(tmp_path).select("key"), "local") == [(r"\xe8",), (r"\xe9",)]
+
+
 def test_a_filter_on_a_folder_keeps_its_files_closed(tmp_path, engine):
     save(tmp_path / "k=1/a.txt", "x")
     save(tmp_path / "k=2/a.txt.gz", "damaged")

@@ -1,7 +1,6 @@
 import datetime
 import decimal
 import uuid
-from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -198,14 +197,27 @@ def test_values_reach_python_as_arrow_would_give_them(kind):
         assert repr(as_values(part)) == repr(part.to_pylist(maps_as_pydicts="lossy"))
 
 
+MODERN_JOB = """
+from dataclasses import dataclass
+import tailrace as tr
+
+type Count = int
+type Row[T] = dict[str, T | Row[T] | Unimported]
+
+@dataclass
+class Scale:
+    by: Unimported
+
+def doubled[T: Unimported](row: Row[T], unused: Unimported = None) -> Row[T]:
+    return {"n": row["n"] * Scale(2).by}
+
+def again[T: Unimported](row: Row[T]) -> Row[Count]:
+    return doubled(row)
+
+rows = tr.table({"n": [2]}).map(again, {"n": Count})
+"""
+
+
 def test_a_function_may_use_pythons_newer_typing(engine):
-    type Count = int
-
-    @dataclass
-    class Scale:
-        by: Unimported  # noqa: F821
-
-    def doubled[T](row: dict[str, T]) -> Unimported:  # noqa: F821
-        return {"n": row["n"] * Scale(2).by}
-
-    assert tr.table({"n": [2]}).map(doubled, {"n": Count}).rows(engine) == [{"n": 4}]
+    exec(MODERN_JOB, script := {"__name__": "__main__"})
+    assert script["rows"].rows(engine) == [{"n": 4}]

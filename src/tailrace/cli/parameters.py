@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from tailrace.cli.configuration import parse_file, read_toml
 from tailrace.cli.parsing import Parser
 from tailrace.errors import UsageError, listing, suggestion
+from tailrace.plan.declared import meaning_of
 from tailrace.run.job import signature_of
 from tailrace.settings import Settings
 
@@ -151,7 +152,13 @@ def _parameter(declared: inspect.Parameter, function: Callable[..., object], hel
     kind = declared.annotation
     if kind is declared.empty:
         kind = str if declared.default in (None, declared.empty) else type(declared.default)
-    kind = _plain(kind, function)
+    try:
+        kind = _plain(kind, function)
+    except NameError as error:
+        raise UsageError(
+            f'the type of the job\'s parameter "{declared.name}" is needed to read its value, but {error}. '
+            "Import it outside `if TYPE_CHECKING`"
+        ) from None
     many = (typing.get_origin(kind) or kind) in (list, tuple, Sequence)
     if many:
         kind = _plain(next(iter(typing.get_args(kind)), str), function)
@@ -164,8 +171,8 @@ def _plain(annotation: Any, function: Callable[..., object]) -> Any:
     """The type that text should become: for a union, `str` if it has it, else its first member."""
     holder = types.SimpleNamespace(__annotations__={"kind": annotation})
     kind = typing.get_type_hints(holder, inspect.unwrap(function).__globals__)["kind"]
-    if isinstance(kind, typing.TypeAliasType):
-        return _plain(kind.__value__, function)
+    if (meaning := meaning_of(kind)) is not None:
+        return _plain(meaning, function)
     if typing.get_origin(kind) is typing.Union:
         members = [_plain(member, function) for member in typing.get_args(kind) if member is not types.NoneType]
         return str if str in members else members[0]

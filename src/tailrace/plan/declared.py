@@ -59,8 +59,8 @@ def as_type(declared: TypeLike, depth: int = 0) -> Type:
         return _parse(declared.strip(), depth)
     if isinstance(declared, Mapping):
         return t.Record(Fields((name, as_type(kind, depth + 1)) for name, kind in declared.items()))
-    if isinstance(declared, typing.TypeAliasType):
-        return as_type(declared.__value__, depth + 1)
+    if (meaning := meaning_of(declared)) is not None:
+        return as_type(meaning, depth + 1)
     origin, arguments = typing.get_origin(declared), typing.get_args(declared)
     if origin is list and len(arguments) == 1:
         return t.List(as_type(arguments[0], depth + 1))
@@ -69,6 +69,17 @@ def as_type(declared: TypeLike, depth: int = 0) -> Type:
     if isinstance(declared, type) and declared in _CLASSES:
         return _CLASSES[declared]
     raise PlanError(f"{declared!r} is not a type. {_HELP}")
+
+
+def meaning_of(annotation: typing.Any) -> object:
+    """What a `type` alias, a `NewType` or a type variable's bound stands for; None for anything else."""
+    if isinstance(alias := typing.get_origin(annotation), typing.TypeAliasType):
+        given = dict(zip(alias.__type_params__, typing.get_args(annotation), strict=False))
+        meaning = alias.__value__
+        open_ends = getattr(meaning, "__parameters__", ())
+        return meaning[*(given.get(each, each) for each in open_ends)] if open_ends else given.get(meaning, meaning)
+    attributes = {typing.TypeAliasType: "__value__", typing.NewType: "__supertype__", typing.TypeVar: "__bound__"}
+    return getattr(annotation, attributes.get(type(annotation), ""), None)
 
 
 def _parse(text: str, depth: int) -> Type:

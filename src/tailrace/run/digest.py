@@ -8,10 +8,11 @@ import hashlib
 import marshal
 import pickle
 import sys
+from annotationlib import Format, ForwardRef, call_evaluate_function, get_annotations
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAliasType, TypeVar
 
 from tailrace.plan.nodes import Cache, Checkpoint
 from tailrace.plan.steps import Step
@@ -29,6 +30,7 @@ MOST_OBJECTS = 500_000
 _PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, type(...)})
 _CLASS_PLUMBING = frozenset(
     {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+    | {"__classdictcell__"}
     | {"__annotations__", "__annotate_func__", "__annotations_cache__", "__dataclass_fields__", "__dataclass_params__"}
 )
 
@@ -113,6 +115,13 @@ class Digest:
                 return [value.__func__]
             case functools.cached_property():
                 return [value.func]
+            case ForwardRef():
+                return [value.__forward_arg__]
+            case TypeAliasType():
+                return [call_evaluate_function(value.evaluate_value, Format.FORWARDREF)]
+            case TypeVar():
+                bound = value.evaluate_bound
+                return value.__name__, bound and call_evaluate_function(bound, Format.FORWARDREF)
             case Source():
                 self.sources.append(value)
         if type(value).__module__.startswith("numba.") and hasattr(value, "py_func"):  # its pickle has a random id
@@ -143,6 +152,7 @@ class Digest:
                 members = {name: member for name, member in vars(value).items() if name not in _CLASS_PLUMBING}
                 own = {name: member for name, member in members.items() if not hasattr(member, "__objclass__")}
                 yield "code", (value.__bases__, list(members), own, getattr(value, "_member_map_", None))
+                yield "code", get_annotations(value, format=Format.FORWARDREF)
 
     def _function_parts(self, aspect: str, function: FunctionType) -> Iterator[tuple[str, object]]:
         captured = list(captured_by(function).values())
@@ -153,7 +163,7 @@ class Digest:
             if "<locals>" in function.__code__.co_qualname:
                 yield aspect, (captured, function.__defaults__, function.__kwdefaults__)
             return
-        yield "code", function.__code__
+        yield "code", (function.__code__, get_annotations(function, format=Format.FORWARDREF))
         yield "parameters", (captured, function.__defaults__, function.__kwdefaults__, vars(function))
         for value in named_by(function):
             yield "parameters", value

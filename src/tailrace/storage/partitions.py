@@ -21,7 +21,7 @@ def partition_of(folders: Iterable[str]) -> Partition:
     """The fields and values that a run of nested folders names. Other folders add nothing."""
     pieces = (folder.partition("=") for folder in folders)
     return tuple(
-        (unquote(field), None if value == NULL_VALUE else unquote(value))
+        (unquote(field), None if value == NULL_VALUE else unquote(value, errors="backslashreplace"))
         for field, equals, value in pieces
         if field and equals
     )

@@ -12,6 +12,7 @@ def _ending_quietly(work: Callable[..., int], *arguments: object) -> int:
     try:
         return work(*arguments)
     except ConnectionError, EOFError:
+        sys.unraisablehook = lambda _: None  # this worker is ending, and closing its files fails as well
         return 1
 
 

@@ -14,7 +14,8 @@ import pyarrow as pa
 from tailrace.engines.spark import worker
 from tailrace.engines.spark.frames import from_spark, spark_schema, to_view, view_schema
 from tailrace.engines.spark.link import Held, Link
-from tailrace.engines.spark.shipping import pickled, prepare_executors
+from tailrace.engines.spark.pickling import pickled
+from tailrace.engines.spark.shipping import prepare_executors
 from tailrace.plan.types import Fields
 from tailrace.settings import Settings
 

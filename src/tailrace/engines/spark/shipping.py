@@ -1,32 +1,22 @@
 """Sending Tailrace, the user's code and the side files to executors."""
 
-import annotationlib
 import atexit
 import hashlib
-import io
 import os
 import shutil
 import sys
 import tempfile
-import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from types import FunctionType
-from typing import Any
 from uuid import uuid4
 from zipimport import zipimporter
 
-from pyspark import cloudpickle  # unlike the one on PyPI, it keeps the names of functions' files
-
 from tailrace.engines.spark.link import Link
-from tailrace.engines.spark.modules import own_modules, sources_in_use, tailrace_sources, zipped
+from tailrace.engines.spark.modules import sources_in_use, tailrace_sources, zipped
 from tailrace.engines.spark.worker import Setting
-from tailrace.errors import EngineError
 from tailrace.settings import Settings, SideFile
 from tailrace.storage.files import is_local, local_path
-
-_pickling = threading.Lock()  # cloudpickle has one list of modules for the whole process
 
 
 def prepare_executors(link: Link, settings: Settings, run: str) -> Setting:
@@ -62,49 +52,6 @@ def prepare_executors(link: Link, settings: Settings, run: str) -> Setting:
     modules = shipped_archive("modules", zipped(sources), importable=False) if sources else None
     local = [file for file in settings.side_files if is_local(file.path) and os.path.exists(local_path(file.path))]
     return Setting(run, settings, hadoop, modules=modules, copies={file: shipped_side_file(file) for file in local})
-
-
-def pickled(work: object) -> bytes:
-    """The user's functions travel with the present values of their globals, as the local engine would see them.
-
-    If one of those cannot be pickled, such as a lock or a connection, executors import the modules afresh instead.
-    """
-    with _pickling:
-        modules = [each for each in own_modules() if each.__name__ not in cloudpickle.list_registry_pickle_by_value()]
-        for module in modules:
-            cloudpickle.register_pickle_by_value(module)
-        try:
-            return _dumped(work)
-        except Exception:
-            pass
-        finally:
-            for module in modules:
-                cloudpickle.unregister_pickle_by_value(module)
-        try:
-            return _dumped(work)
-        except Exception as error:
-            raise EngineError(
-                f"a Python function cannot be sent to Spark's executors: {error}. "
-                "Make that object inside the function, or at the top of a module that the job imports"
-            ) from error
-
-
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: object) -> Any:
-        """Annotations may name what is not defined yet, or what only a type checker imports."""
-        if isinstance(value, annotationlib.ForwardRef):  # it would bring all of its module's globals
-            return annotationlib.ForwardRef, (value.__forward_arg__,)
-        if isinstance(value, FunctionType):
-            try:
-                annotationlib.get_annotations(value)
-            except NameError:
-                value.__annotations__ = annotationlib.get_annotations(value, format=annotationlib.Format.STRING)
-        return super().reducer_override(value)  # type: ignore[no-untyped-call]
-
-
-def _dumped(work: object) -> bytes:
-    _Pickler(file := io.BytesIO()).dump(work)  # type: ignore[no-untyped-call]
-    return file.getvalue()
 
 
 @cache
