@@ -8,7 +8,7 @@ from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Expression
 from tailrace.plan.functions.literals import UNROUNDED, constant_of
-from tailrace.plan.functions.ranges import always_fits, range_of
+from tailrace.plan.functions.ranges import always_fits, range_of, uncast
 from tailrace.plan.functions.signatures import DECIMAL, EXACT, capped_decimal, takes, whole_digits
 from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
@@ -83,8 +83,7 @@ def _operator(name: str, symbol: str, meaning: str, fold: Callable[[Any, Any], A
 
 
 def _never_is(number: Expression, value: int) -> bool:
-    if isinstance(number, Call) and number.function == "cast" and number.arguments[0].type in t.INTEGERS:
-        number = number.arguments[0]
+    number = uncast(number)
     return not range_of(number).holds(value) if number.type in t.INTEGERS else constant_of(number) not in (None, value)
 
 

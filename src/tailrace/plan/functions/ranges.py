@@ -58,6 +58,12 @@ def always_fits(call: Call) -> bool:
     return _unclipped(call).fits(call.type)
 
 
+def uncast(number: Expression) -> Expression:
+    """The integer that a number was cast from, if it was."""
+    is_cast = isinstance(number, Call) and number.function == "cast" and number.arguments[0].type in t.INTEGERS
+    return number.arguments[0] if is_cast else number
+
+
 def _unclipped(part: Expression) -> Range:
     if isinstance(part, Literal) and isinstance(part.value, int):
         return Range(part.value, part.value)

@@ -11,7 +11,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, parts, substitute
 from tailrace.plan.functions import call, can_fail
 from tailrace.plan.functions.build import may_fail
-from tailrace.plan.functions.ranges import Range, range_of
+from tailrace.plan.functions.ranges import Range, range_of, uncast
 
 Ranges = Mapping[str, Range]  # by field, for some of the integers
 
@@ -41,10 +41,14 @@ def _has_checked_arithmetic(node: n.Node) -> bool:
             expressions = [node.condition]
         case _:
             return False
-    found = list(parts(*expressions))
-    return any(part.type in t.INTEGERS for part in found) and any(
-        isinstance(part, Call) and part.function in _ARITHMETIC and may_fail(part) for part in found
-    )
+    calls = (part for part in parts(*expressions) if isinstance(part, Call) and part.function in _ARITHMETIC)
+    return any(may_fail(each) and _hangs_on_integers(each) for each in calls)
+
+
+def _hangs_on_integers(arithmetic: Call) -> bool:
+    if arithmetic.function in ("add", "subtract", "multiply"):
+        return arithmetic.type in t.INTEGERS
+    return uncast(arithmetic.arguments[1]).type in t.INTEGERS
 
 
 def _passed_on(node: n.Node, ranges: Mapping[n.Node, Ranges]) -> Ranges:
