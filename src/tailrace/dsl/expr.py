@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from tailrace.dsl import operators
 from tailrace.dsl.aggregates import AggregateMethods
 from tailrace.errors import PlanError, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.declared import TypeLike, as_type
@@ -401,7 +401,7 @@ class When(Expr):
         return apply("when", *self._operands[:-1], value)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Ordering:
     """Something to order by, and in which direction."""
 

@@ -1,13 +1,14 @@
 """Loops: a step applied to its own result, round after round."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from tailrace.dsl.arguments import require_count
 from tailrace.dsl.expr import col
 from tailrace.dsl.pipe import Pipe
 from tailrace.errors import PlanError, RowError
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Runner
@@ -45,7 +46,7 @@ def iterate(
         return start._then(n.Routine(here, (start.node, *loop.constants), loop.run, start.fields, "a loop"))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Loop:
     here: Step
     start: Pipe

@@ -1,7 +1,6 @@
 """Joins of two or more pipes: matching the keys' types, naming the output, and folding the keys."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Literal, get_args
 
@@ -9,6 +8,7 @@ from tailrace.dsl.lowering import extend, project
 from tailrace.dsl.selectors import dedup_fields
 from tailrace.dsl.unions import widest
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, column
@@ -21,13 +21,13 @@ KINDS = get_args(n.JoinKind)
 _OTHER_SIDE: dict[Small, Small] = {"left": "right", "right": "left", None: None}
 
 
-@dataclass(frozen=True)
+@frozen
 class Side:
     node: n.Node
     keys: list[str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Joining:
     step: Step
     sides: list[Side]

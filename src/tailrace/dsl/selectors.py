@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing
+from tailrace.frozen import frozen
 from tailrace.plan.types import Fields
 
 
-@dataclass(frozen=True)
+@frozen
 class Selector:
     """A rule that picks fields once it knows a pipe's."""
 

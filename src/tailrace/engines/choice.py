@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from tailrace.engines.session import Engine, Observer
 from tailrace.errors import UsageError, suggestion
+from tailrace.frozen import frozen
 from tailrace.settings import ENGINES, Settings
 
 
-@dataclass(frozen=True)
+@frozen
 class Ambient:
     """What the running job has chosen."""
 

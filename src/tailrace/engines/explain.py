@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NoReturn, cast
 
 from tailrace.engines.execution import Execution
@@ -13,6 +13,7 @@ from tailrace.engines.scanning import source_of
 from tailrace.engines.session import Context, NoteTaker, Query, Session, View
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.relation import Relation
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
@@ -25,7 +26,7 @@ Kind = Literal["read", "table", "sql", "python", "routine", "result"]
 _UNKNOWN_ROWS = 1 << 62
 
 
-@dataclass(frozen=True)
+@frozen
 class Stage:
     """`name` is what later stages' SQL and `inputs` call it. There is one `result` for each node, in order."""
 

@@ -7,8 +7,9 @@ run on the distinct ones, and add up their counts.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, column
@@ -30,7 +31,7 @@ def count_matches_by_piece(roots: Sequence[n.Node], settled: Callable[[n.Node], 
     return n.graft(*roots, grafts=grafts, stop=settled)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Shape:
     """A count, over row-wise steps that see nothing of a text field but its matches."""
 

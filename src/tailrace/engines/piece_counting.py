@@ -1,7 +1,6 @@
 """The task that counts the pieces of texts, on several threads and in bounded memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from queue import SimpleQueue
@@ -9,6 +8,7 @@ from queue import SimpleQueue
 import numpy as np
 import pyarrow as pa
 
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.kernels.pieces import PieceCounter
 from tailrace.kernels.threads import map_ahead
@@ -16,7 +16,7 @@ from tailrace.kernels.threads import map_ahead
 _MOST_COUNTER_BYTES = 256 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class PieceCounting:
     """From texts to pieces with their counts. A piece may come more than once."""
 

@@ -4,7 +4,7 @@ A guard raises when the condition holds, which costs next to nothing on clean da
 pass for each step that has a trap, and sends the failing rows there.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tailrace.engines.holdings import Holdings
 from tailrace.engines.ledger import Ledger
@@ -14,13 +14,14 @@ from tailrace.engines.sql.printer import Printer
 from tailrace.engines.sql.relation import Relation
 from tailrace.engines.stages import Stages
 from tailrace.engines.trap_records import REASON
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
 from tailrace.plan.functions.cost import is_quick
 
 
-@dataclass(frozen=True)
+@frozen
 class RowFailures:
     session: Session
     printer: Printer

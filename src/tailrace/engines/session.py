@@ -5,10 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import TYPE_CHECKING
 
+from tailrace.frozen import frozen
 from tailrace.plan.runtime import Note, Task
 from tailrace.plan.types import Fields
 from tailrace.settings import Settings
@@ -42,7 +43,7 @@ class Observer:
     def stage_finished(self, flow: str, stage: str, rows: int | None, seconds: float) -> None: ...
 
 
-@dataclass(frozen=True)
+@frozen
 class Context:
     """One run of one flow."""
 
@@ -58,7 +59,7 @@ class Context:
         return partial(self.observer.stage_advanced, self.name)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class View:
     """Rows that SQL can read under `name`, in columns called `sql.names.column_names(fields)`."""
 
@@ -74,7 +75,7 @@ def rough_size(fields: Fields, rows: int) -> int:
     return rows * len(fields) * BYTES_A_VALUE
 
 
-@dataclass(frozen=True)
+@frozen
 class Query:
     """A complete SELECT over `views`, whose columns are called `sql.names.column_names(fields)`."""
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,6 +16,7 @@ from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import Expr, Ordering, col, lit, when
 from tailrace.dsl.functions import greatest, least
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped, both_ways, ends
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
@@ -37,7 +37,7 @@ class _Communities(Algorithm):
         return shape.family.naming() + shape.family.naming("community") + {"settled": t.BOOL}
 
 
-@dataclass(frozen=True)
+@frozen
 class LabelPropagation(_Communities):
     rounds: int
     synchronous: bool
@@ -94,7 +94,7 @@ class LabelPropagation(_Communities):
         return _kernel_result(graph, named, settled)
 
 
-@dataclass(frozen=True)
+@frozen
 class Louvain(_Communities):
     """Move vertices to raise modularity, merge each community into one vertex, and go on while that helps.
 

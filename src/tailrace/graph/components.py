@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.expr import col
 from tailrace.dsl.functions import greatest, least
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import Interned
 
 
-@dataclass(frozen=True)
+@frozen
 class Components(Algorithm):
     def fields(self, shape: Shape) -> Fields:
         return shape.family.naming() + shape.family.naming("component")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import Interned
 
 
-@dataclass(frozen=True)
+@frozen
 class Degrees(Algorithm):
     def fields(self, shape: Shape) -> Fields:
         names = ("in_degree", "out_degree", "degree") if shape.directed else ("degree",)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl.expr import col, lit
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped, flipped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Direction, Shape
@@ -27,7 +27,7 @@ _OPPOSITE: dict[Direction, Direction] = {"out": "in", "in": "out", "both": "both
 _PIECES_APART = 16  # more kept levels than this are stored as one
 
 
-@dataclass(frozen=True)
+@frozen
 class Distances(Algorithm):
     """Given the starts and, if `targeted`, the only vertices to report.
 

@@ -1,7 +1,6 @@
 """A graph as arrays in this process."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import LARGEST_TOTAL, whole_scale
 from tailrace.kernels.adjacency import Adjacency, adjacency, in_parallel
@@ -119,7 +119,7 @@ class InternedFamily:
         return (codes >= len(self._sides[0])).astype(np.int32)
 
 
-@dataclass(frozen=True)
+@frozen
 class Interned:
     """One graph."""
 

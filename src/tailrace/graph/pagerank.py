@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.pipe import Pipe
 from tailrace.errors import RowError
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tailrace.kernels.traversal import Floats
 
 
-@dataclass(frozen=True)
+@frozen
 class PageRank(Algorithm):
     """Optionally given the vertices at which the walk restarts, each with a `weight`: their `home` share."""
 

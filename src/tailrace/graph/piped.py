@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import Expr, col, lit, when
 from tailrace.dsl.functions import concat, greatest, record
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.shape import Direction, Family, Shape, UnknownVertex, flag_field, side_field
 from tailrace.graph.weights import whole_scale
 from tailrace.graph.workspace import Workspace, attach, size
@@ -112,7 +113,7 @@ class PipedFamily:
         return "key" if self.hashed else "vertex"
 
 
-@dataclass(frozen=True)
+@frozen
 class Piped:
     """One graph. Its vertices are the family's or, once numbered, their places in order."""
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped, PipedFamily
 from tailrace.graph.shape import Shape
 from tailrace.graph.workspace import TooManyRounds, Workspace
@@ -43,7 +43,7 @@ class Algorithm(ABC):
     def with_kernels(self, graph: Interned, *given: Pipe) -> pa.Table: ...
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Run:
     """What a graph's `Routine` calls. Its inputs are the edges, the vertices if listed, and the given pipes."""
 

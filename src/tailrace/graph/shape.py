@@ -1,10 +1,11 @@
 """What is known of a graph before it is read."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from tailrace.dsl.expr import Expr
 from tailrace.errors import TailraceError
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
 from tailrace.plan.types import Fields, Type
@@ -24,7 +25,7 @@ class UnknownVertex(TailraceError):
         return f"the graph has no vertex {shown}"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Family:
     """A graph and those made from it by dropping edges or weights. A run reads and numbers its vertices once."""
 
@@ -50,7 +51,7 @@ class Family:
         return Fields({name: self.id_type, side_field(name): t.TEXT} if self.bipartite else {name: self.id_type})
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """One member of a family."""
 

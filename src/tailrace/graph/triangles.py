@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.dsl.aggregates import count
 from tailrace.dsl.expr import col, lit, when
 from tailrace.dsl.functions import greatest, least, list_of, record
 from tailrace.dsl.pipe import Pipe
+from tailrace.frozen import frozen
 from tailrace.graph.piped import Piped, both_ways
 from tailrace.graph.running import Algorithm
 from tailrace.graph.shape import Shape
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import Interned
 
 
-@dataclass(frozen=True)
+@frozen
 class Triangles(Algorithm):
     """Each pair of neighbours is one arc, towards the one with more neighbours, so that no vertex has many arcs.
 

@@ -1,12 +1,13 @@
 """The typed expression tree. An expression that exists has been checked against its row's fields."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from tailrace.frozen import frozen
 from tailrace.plan.types import Type
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Expression:
     """A value for each row. Parts may be shared, so walk a tree with `parts` and `substitute`."""
 
@@ -14,17 +15,17 @@ class Expression:
     arguments: tuple[Expression, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Column(Expression):
     name: str
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Literal(Expression):
     value: object
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Call(Expression):
     """A function of the table. Options are fixed when built: a regex, a format, a record's field name."""
 
@@ -32,7 +33,7 @@ class Call(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class AggregateCall(Expression):
     """One value from a group's rows. It never fails: what can, such as narrowing a sum, is a `Call` around it."""
 
@@ -40,7 +41,7 @@ class AggregateCall(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class WindowCall(Expression):
     """A value from the rows around this one. Its partition and order keys are among its arguments."""
 
@@ -48,14 +49,14 @@ class WindowCall(Expression):
     options: tuple[Hashable, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class PythonCall(Expression):
     """A user's scalar function. Pipes lift it out into a step of its own."""
 
     function: Callable[..., object]
 
 
-@dataclass(frozen=True)
+@frozen
 class SortKey:
     """A field to order by. Nulls are the smallest value."""
 

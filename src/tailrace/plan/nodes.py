@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall, column
 from tailrace.plan.functions import can_fail
@@ -38,7 +39,7 @@ class Readable(Protocol):
     def partition_fields(self) -> Fields: ...
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Node:
     step: Step
     inputs: tuple[Node, ...]
@@ -58,7 +59,7 @@ class Node:
         return self.inputs[0]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Scan(Node):
     """Rows from files. `keep` holds conditions on partition fields, which rule whole files out."""
 
@@ -70,7 +71,7 @@ class Scan(Node):
         return self.source.fields.pick(self.columns)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Table(Node):
     """Rows in memory, in the Arrow types of `plan.arrow`."""
 
@@ -82,7 +83,7 @@ class Table(Node):
         return fields_of(self.data.schema)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Project(Node):
     """One output row for each input row. `verified` expressions give no field, but their failures count."""
 
@@ -93,7 +94,7 @@ class Project(Node):
         return Fields({name: value.type for name, value in self.columns.items()})
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Filter(Node):
     condition: Expression
 
@@ -102,7 +103,7 @@ class Filter(Node):
         return self.input.fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Check(Node):
     """Fails each row whose condition is not true, unless the run's level is below `level`."""
 
@@ -115,7 +116,7 @@ class Check(Node):
         return self.input.fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Explode(Node):
     """A row for each item of the list `name`, which the item replaces. `position` adds its index, from 0."""
 
@@ -130,7 +131,7 @@ class Explode(Node):
         return exploded + {self.position: t.INT64} if self.position else exploded
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Aggregate(Node):
     """A row for each distinct key; with no keys, exactly one row."""
 
@@ -141,7 +142,7 @@ class Aggregate(Node):
         return _comparable(self.input.fields, self.keys) + {name: call.type for name, call in self.calls.items()}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Window(Node):
     """Appends a field for each call."""
 
@@ -151,7 +152,7 @@ class Window(Node):
         return self.input.fields + {name: call.type for name, call in self.calls.items()}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Join(Node):
     """Two inputs that share no field name, with keys of equal types. `condition` must hold as well."""
 
@@ -183,7 +184,7 @@ class Union(Node):
         return self.input.fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Sort(Node):
     """An order, which holds through later row-wise nodes, also when they drop its keys."""
 
@@ -194,7 +195,7 @@ class Sort(Node):
         return self.input.fields
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Limit(Node):
     """The first rows in the input's order, with ties settled by the fields' values unless `any_rows` will do."""
 
@@ -203,7 +204,7 @@ class Limit(Node):
     any_rows: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Transform(Node):
     """Python code over batches. With `keys`, a task sees whole groups, one after another, each in `order`."""
 
@@ -217,7 +218,7 @@ class Transform(Node):
         return self.output
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Routine(Node):
     """Work whose plan depends on the data, such as a loop: `run(runner, *inputs)` returns the result's node.
 
@@ -239,7 +240,7 @@ class Routine(Node):
         return self.run(runner, *self.inputs)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Generated(Node):
     """Rows that a kernel makes on demand, each time that `batches` is called, already in `order`."""
 
@@ -252,7 +253,7 @@ class Generated(Node):
         return self.output
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Kept(Node):
     """Rows that a running engine holds; see `Runner.keep`."""
 
@@ -263,14 +264,14 @@ class Kept(Node):
         return self.output
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Cache(Node):
     """Keeps its rows for later runs in this process, in `held`, by engine."""
 
     held: dict[object, object] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Checkpoint(Node):
     """A restart point on disk. Flows split here; an engine passes the rows through."""
 

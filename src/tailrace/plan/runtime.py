@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from tailrace.frozen import frozen
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -34,7 +36,7 @@ class BadLine:
         return f"{self.describe()}. To set such lines aside, give read(trap=) or --trap a path"
 
 
-@dataclass(frozen=True)
+@frozen
 class BadRow:
     """A row on which a step failed."""
 
@@ -46,7 +48,7 @@ class BadRow:
         return f"{self.reason}, in the row {repr(shown)[:_LONGEST_SHOWN]}"
 
 
-@dataclass(frozen=True)
+@frozen
 class Counted:
     """Amounts to add to the user's counters, and the rows that the task took in."""
 

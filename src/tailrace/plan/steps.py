@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan.types import MissingField
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -25,7 +26,7 @@ class Trap:
     label: str = field(default="", compare=False, repr=False, kw_only=True)  # the path as the user wrote it
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Step:
     """One call by the user, such as `join`. It may make several nodes, which then share it."""
 

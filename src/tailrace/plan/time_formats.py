@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 
 MONTH_NAMES = "January February March April May June July August September October November December".split()  # noqa: SIM905
 DAY_NAMES = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 
 
-@dataclass(frozen=True)
+@frozen
 class Directive:
     code: str
     part: str  # of a time; a format that is read may give each once
@@ -74,7 +74,7 @@ def pieces_of(format: str) -> Pieces:
     return tuple(pieces)
 
 
-@dataclass(frozen=True)
+@frozen
 class Reading:
     """How to read a format: a regex for the whole text, with a group for each directive."""
 

@@ -1,16 +1,16 @@
 """The types that a field can have, and the ordered names and types of a row."""
 
 from collections.abc import Collection, ItemsView, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 
 MAX_PRECISION = 38
 SUMMABLE_DIGITS = MAX_PRECISION - 10  # ten billion numbers of this many digits add up within 38
 FLOAT32_LIMIT = 3.4028235677973366e38  # the smallest double that would round to infinity
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Type:
     """A field's type. Every type admits null. `str` gives a spelling that `fields` accepts."""
 
@@ -18,7 +18,7 @@ class Type:
         return str(self)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@frozen(eq=False)
 class Primitive(Type):
     """Each exists once, also after pickling, since planning mostly compares types."""
 
@@ -47,7 +47,7 @@ INTEGERS = (INT32, INT64)
 FLOATS = (FLOAT32, FLOAT64)
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Decimal(Type):
     precision: int
     scale: int
@@ -60,7 +60,7 @@ class Decimal(Type):
         return f"decimal({self.precision},{self.scale})"
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class List(Type):
     item: Type
 
@@ -68,7 +68,7 @@ class List(Type):
         return f"list<{self.item}>"
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Map(Type):
     key: Type
     value: Type
@@ -77,7 +77,7 @@ class Map(Type):
         return f"map<{self.key}, {self.value}>"
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Record(Type):
     fields: Fields
 

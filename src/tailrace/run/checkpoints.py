@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import SortKey
@@ -29,7 +30,7 @@ Write = tuple[n.Node, Target]
 _POSITION, _PART = "_tailrace_position", "_tailrace_part"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Leg:
     writes: tuple[Write, ...]  # these read earlier legs' outputs
     origins: tuple[n.Node, ...]  # the same rows, as planned from the flow's own sources

@@ -3,10 +3,11 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.run.checkpoints import Leg
 from tailrace.run.digest import ASPECTS, Digest
@@ -29,7 +30,7 @@ _ROUNDS_FOR_SECRETS = 100_000
 _cached_from: WeakKeyDictionary[n.Cache, list[str]] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@frozen
 class Fingerprint:
     """Hashes only, since a plan or a path may hold secrets. With `doubt` there are none, and the flow runs."""
 

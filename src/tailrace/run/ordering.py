@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.schemes.source import Source
 from tailrace.storage.files import absolute, is_local
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Segments = tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class _Written:
     segments: Segments
     path: str

@@ -11,6 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from tailrace.errors import OutputError
+from tailrace.frozen import frozen
 from tailrace.schemes.source import Source
 from tailrace.schemes.target import Target as Target
 from tailrace.settings import Settings
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 _MOST_OPEN_FILES = 4
 
 
-@dataclass(frozen=True)
+@frozen
 class Terms:
     """What a flow asks of its transaction, beyond what each target says."""
 
@@ -41,7 +42,7 @@ class Terms:
     detours: Mapping[str, str] = field(default_factory=dict)  # where traps that others share go, by absolute path
 
 
-@dataclass(frozen=True)
+@frozen
 class Part:
     """A staged file."""
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError, listing
+from tailrace.frozen import frozen
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.functions.signatures import TIMES
 from tailrace.plan.runtime import BadLine
@@ -30,7 +31,7 @@ _COST_OF_OPENING = 128 << 10  # in bytes read
 _BATCH_ROWS, _BATCH_BYTES = 32_768, 4 << 20  # smaller batches are joined, as engines pay for each
 
 
-@dataclass(frozen=True)
+@frozen
 class Share:
     """What one thread or task reads: a split of a large file, or several small files."""
 
@@ -42,7 +43,7 @@ class Share:
         return sum(split.size for split in self.splits)
 
 
-@dataclass(frozen=True)
+@frozen
 class Source:
     """Files that are read as one. Its fields are the schemes', then the folders', then the path's."""
 

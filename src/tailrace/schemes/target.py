@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields
 from tailrace.schemes.registry import EXTENSIONS, scheme_for
@@ -23,7 +23,7 @@ _OTHER_FORMATS = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Target:
     path: str  # as the user wrote it
     location: str  # absolute

@@ -7,10 +7,11 @@ import shutil
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from tailrace.errors import OutputError, listing
+from tailrace.frozen import frozen
 from tailrace.storage import journal
 from tailrace.storage.manifest import SUCCESS, Existing, Manifest, manifest_place
 from tailrace.storage.place import LocalPlace, Place, Version
@@ -24,7 +25,7 @@ Publish = Callable[[], None]
 _WAY_OUT = "Choose another path, or remove it"
 
 
-@dataclass(frozen=True)
+@frozen
 class Destination:
     """An output whose lock is held. Each `prepare` does all that may fail or take time, and touches nothing."""
 

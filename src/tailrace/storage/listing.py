@@ -5,12 +5,12 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
 from tailrace.errors import SourceError, suggestion
+from tailrace.frozen import frozen
 from tailrace.storage.files import File, absolute, is_local, local_path, locate, open_path, reading
 from tailrace.storage.partitions import partition_of
 
@@ -21,7 +21,7 @@ _PATTERN = re.compile(r"[*?\[{]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
-@dataclass(frozen=True)
+@frozen
 class _Entry:
     path: str
     folder: bool

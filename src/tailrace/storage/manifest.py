@@ -3,10 +3,10 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from tailrace.errors import OutputError, SourceError
+from tailrace.frozen import frozen
 from tailrace.plan.declared import as_fields
 from tailrace.plan.types import Fields
 from tailrace.storage.place import Kind, Place, Version
@@ -21,7 +21,7 @@ STAGING = ".tailrace-staging"
 _LONGEST_STEM = 200  # bytes; leaves room for a suffix within the usual 255
 
 
-@dataclass(frozen=True)
+@frozen
 class Manifest:
     run: str
     files: Mapping[str, Version]  # by path within a folder; a single file's is ""
@@ -44,7 +44,7 @@ class Manifest:
             return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Existing:
     """What an output's path holds now, beside what its manifest says."""
 

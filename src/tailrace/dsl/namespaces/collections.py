@@ -1,12 +1,11 @@
 """`.list` and `.map`."""
 
-from dataclasses import dataclass
-
 from tailrace.dsl.expr import Expr, apply
 from tailrace.dsl.namespaces.namespace import Namespace
+from tailrace.frozen import frozen
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class ListMethods(Namespace):
     """Positions count from 0, or from the end if they are negative. `+` joins two lists."""
 
@@ -77,7 +76,7 @@ class ListMethods(Namespace):
         return apply("list_join", self._list, options=(separator,))
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class MapMethods(Namespace):
     """A map keeps its entries in the order in which they were given."""
 

@@ -1,11 +1,11 @@
 """`.str` and `.bytes`."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from tailrace.dsl.expr import Expr, apply, derive, refuse, when
 from tailrace.dsl.namespaces.namespace import Namespace
+from tailrace.frozen import frozen
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
@@ -17,7 +17,7 @@ type Encoding = Literal["hex", "base64"]
 _FLAGS = {"a": re.ASCII, "i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TextMethods(Namespace):
     """Positions and lengths count code points, from 0. Regexes and time formats are written as in Python."""
 
@@ -177,7 +177,7 @@ class TextMethods(Namespace):
         return apply("parse_time", self._text, options=(format, kind), strict=strict)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class BytesMethods(Namespace):
     """Bytes become text, and text bytes, with `cast`, as UTF-8."""
 

@@ -1,12 +1,12 @@
 """`.dt`."""
 
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Literal
 
 from tailrace.dsl.expr import Expr, apply, as_expr
 from tailrace.dsl.namespaces.namespace import Namespace
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.functions.times import MICROSECONDS
 
@@ -15,7 +15,7 @@ type Unit = Literal["year", "quarter", "month"] | FixedUnit
 type Count = int | Expr | None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class TimeMethods(Namespace):
     """For dates, timestamps and instants. An instant is read on the clock of UTC; `to_zone` gives another."""
 

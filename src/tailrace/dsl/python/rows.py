@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice, repeat
 from typing import Any
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike
 from tailrace.dsl.python.from_arrow import as_rows, as_values
 from tailrace.dsl.python.task import PythonTask, slices
 from tailrace.dsl.python.values import Misfit, as_array, as_batch, misfits_among
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.plan.expressions import Column, Literal, PythonCall
 from tailrace.plan.runtime import Note
@@ -20,7 +20,7 @@ from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """The fields that a function returns, and whether they join the input row or take its place."""
 

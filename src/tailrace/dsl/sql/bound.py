@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tailrace.frozen import frozen
 from tailrace.plan.expressions import AggregateCall, Column, Expression, WindowCall, parts
 from tailrace.plan.nodes import Node
 
 type Order = tuple[tuple[Expression, bool], ...]  # each key, and whether it descends
 
 
-@dataclass(frozen=True)
+@frozen
 class Output:
     """An item of the select list: the user's name for it, its value, and the field that will hold it."""
 
@@ -61,14 +62,14 @@ class Block:
         return self.groupings == [()] or self.limit in (0, 1)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Lookup(Column):
     """A field that a subquery will add to the row. Its arguments are its probes, then the fields that it borrows."""
 
     block: Block
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Match(Lookup):
     """Whether the subquery has a row whose outputs equal the probes. With no probes, this is EXISTS."""
 
@@ -77,14 +78,14 @@ class Match(Lookup):
         return self.arguments[: len(self.arguments) - len(self.block.borrowed)]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Summary(Lookup):
     """One of several aggregates over the subquery's rows, which are computed together. Null if it has no rows."""
 
     calls: tuple[tuple[str, Expression], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class GroupingMark(Column):
     """`GROUPING(a, b)`: a bit for each argument, set where a grouping leaves that key out."""
 

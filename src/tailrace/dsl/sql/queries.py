@@ -1,7 +1,7 @@
 """Binds whole queries: WITH, SELECT, VALUES and the set operations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlglot import exp
 
@@ -16,6 +16,7 @@ from tailrace.dsl.sql.sets import combine, values
 from tailrace.dsl.sql.sources import FromClause, Relation
 from tailrace.dsl.sql.syntax import Tree, only, unsupported
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.nodes import Node
 from tailrace.plan.steps import Step
@@ -35,7 +36,7 @@ def lower_query(step: Step, tree: Tree, pipes: Mapping[str, Node]) -> Node:
     return layout.select(relation.node, columns)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Queries:
     layout: Layout
     tables: Mapping[str, Relation]  # the pipes, and the WITH queries in sight

@@ -14,6 +14,7 @@ from tailrace.dsl.sql.scope import Entry, Scope, find, spelled
 from tailrace.dsl.sql.syntax import Tree, chained, excerpt, only, unsupported, unwrapped
 from tailrace.dsl.windows import InWindow
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, WindowCall, column
 from tailrace.plan.functions import call, cast, literal
@@ -40,7 +41,7 @@ class _Explained(PlanError):
     """An error that already quotes the SQL at fault."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Subqueries:
     layout: Layout
     bind: Callable[[Tree, Scope], Block]

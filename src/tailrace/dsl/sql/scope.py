@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan.expressions import Column, Expression, parts
 from tailrace.plan.types import MissingField
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     """A column of the FROM clause. One that USING has merged is `hidden`: only `table.name` reaches it."""
 

@@ -1,7 +1,7 @@
 """Binds a FROM clause. Inner joins stay a list of sources and conditions, so that WHERE can supply their keys."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from sqlglot import exp
@@ -15,6 +15,7 @@ from tailrace.dsl.sql.scalars import Binder
 from tailrace.dsl.sql.scope import Entry, Scope, find
 from tailrace.dsl.sql.syntax import Tree, excerpt, only, unsupported
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import call, lenient, literal
@@ -31,7 +32,7 @@ _KINDS: dict[tuple[str, str], JoinKind] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Relation:
     """Rows, and the user's name for each of the node's fields. Those names need not differ."""
 

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import cast
 
 from duckdb import DuckDBPyConnection
@@ -11,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from tailrace.engines.path_fields import listed_for_each
 from tailrace.engines.sql.dialect import DUCKDB
 from tailrace.engines.sql.names import REFUSAL_MARK, column_names
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.rewrites.known_ranges import Ranges
 from tailrace.schemes.parquet import Parquet
@@ -27,7 +27,7 @@ BYTES_WORTH_A_FOOTER = 1 << 20
 _WIDENINGS = ((t.INT32, t.INT64), (t.FLOAT32, t.FLOAT64))
 
 
-@dataclass(frozen=True)
+@frozen
 class ParquetScan:
     source: Source
     files: Sequence[File]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import subprocess
 import zlib
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from pyspark import SparkFiles
 
 from tailrace.engines.spark.java import java_command
 from tailrace.errors import EngineError, UsageError
+from tailrace.frozen import frozen
 from tailrace.settings import Settings
 from tailrace.storage.files import Resolver
 from tailrace.storage.remote import ArrowFileSystems
@@ -33,7 +33,7 @@ WITHOUT_CHECKSUM_FILES = {
 Keys = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class HadoopConfiguration:
     """All that another process needs to reach the same file systems."""
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -14,6 +13,7 @@ from pyspark.errors import AnalysisException, IllegalArgumentException
 from pyspark.storagelevel import StorageLevel
 
 from tailrace.errors import UsageError
+from tailrace.frozen import frozen
 from tailrace.settings import Settings
 from tailrace.storage.files import is_local
 
@@ -63,7 +63,7 @@ _SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these l
 Progress = Callable[[float], None]
 
 
-@dataclass(frozen=True)
+@frozen
 class Held:
     """Rows that executors keep once `frame` has been computed."""
 

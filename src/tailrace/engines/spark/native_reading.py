@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, cast
 
@@ -14,6 +13,7 @@ from tailrace.engines.spark.link import Link
 from tailrace.engines.spark.native_footers import Footer, has_reader, plain_footer
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.engines.sql.names import REFUSAL_MARK, column_names
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.arrow import arrow_schema
 from tailrace.schemes.parquet import Parquet
@@ -37,7 +37,7 @@ _OPTIONS = WITHOUT_CHECKSUM_FILES | {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class NativeRead:
     """A source that may be left to Spark, for all that can be told without opening a file."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +16,7 @@ from tailrace.engines.spark.native_footers import Footer
 from tailrace.engines.spark.native_reading import FEW_FILES, NativeRead, footers_of
 from tailrace.engines.spark.worker import Work
 from tailrace.errors import RowError
+from tailrace.frozen import frozen
 from tailrace.plan.arrow import table_of
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
@@ -33,7 +33,7 @@ _BAD_BYTES_TALLIED = 256 << 10  # a share with more bad lines than this is read 
 _BROADCAST_BYTES, _BROADCAST_ROWS = 10 << 20, 2_000_000
 
 
-@dataclass(frozen=True)
+@frozen
 class Reader:
     source: Source
     shares: Sequence[Share]

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, cast
@@ -23,6 +23,7 @@ from tailrace.engines.spark.scanning import Scan, read_on_driver
 from tailrace.engines.spark.writing import write_evenly, write_on_driver, write_partition
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.errors import EngineError
+from tailrace.frozen import frozen
 from tailrace.plan.arrow import fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
@@ -39,7 +40,7 @@ _BYTES_PER_SMALL_ROW = 8
 _TINY_ROWS = 5000
 
 
-@dataclass(frozen=True)
+@frozen
 class _Detached:
     """Rows on the driver, or the name of a global view of rows on executors."""
 

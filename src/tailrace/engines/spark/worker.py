@@ -15,6 +15,7 @@ from tailrace.engines.spark.failures import Carried
 from tailrace.engines.spark.hadoop import HadoopConfiguration, resolver
 from tailrace.engines.spark.modules import own_modules
 from tailrace.errors import TailraceError
+from tailrace.frozen import frozen
 from tailrace.settings import Settings, SideFile
 from tailrace.storage.files import using_file_systems
 from tailrace.storage.remote import ArrowFileSystems
@@ -22,7 +23,7 @@ from tailrace.storage.remote import ArrowFileSystems
 type Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
 
-@dataclass(frozen=True)
+@frozen
 class Setting:
     """The surroundings of one run's Python code."""
 

@@ -1,11 +1,11 @@
 """Prints aggregate and window calls, by filling in the templates of their tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from decimal import ROUND_DOWN, Decimal
 
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.ordering import direction, inverted, nulls_first, order_term
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, Literal, WindowCall
 from tailrace.plan.functions.aggregates import AGGREGATES, Row, Settings, row_for, value_type
@@ -16,7 +16,7 @@ from tailrace.plan.types import Type
 _SHARE = t.Decimal(16, 15)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Value:
     sql: str
     type: Type
@@ -93,7 +93,7 @@ def _unsigned_zero(value: _Value, dialect: Dialect) -> str:
     return f"({value.sql} + CAST(0 AS {dialect.type(value.type)}))" if value.type in t.FLOATS else value.sql
 
 
-@dataclass(frozen=True)
+@frozen
 class _Sorter:
     """Sorts a group's values by an order, and then by themselves."""
 

@@ -1,10 +1,11 @@
 """The clauses of a query that the two engines spell differently."""
 
 import math
-from dataclasses import dataclass
+
+from tailrace.frozen import frozen
 
 
-@dataclass(frozen=True)
+@frozen
 class Clauses:
     raising: str  # a boolean that raises with this message, and that the optimiser takes to be volatile
     opaque_false: str  # false, in a way that the optimiser cannot see

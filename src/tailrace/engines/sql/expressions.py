@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from tailrace.engines.sql.dialect import SPARK, Dialect
 from tailrace.engines.sql.terms import Layers, Terms
+from tailrace.frozen import frozen
 from tailrace.plan.expressions import Call, Column, Expression, Literal, parts
 from tailrace.plan.functions.build import call, cast, evaluated_by, function_of, may_fail
 from tailrace.plan.functions.literals import scalar_literal
@@ -15,7 +15,7 @@ from tailrace.plan.functions.table import Spelling, Typed
 from tailrace.plan.types import Type
 
 
-@dataclass(frozen=True)
+@frozen
 class RowSql:
     """`bindings` are successive SELECT layers, which name the parts that the rest mention more than once."""
 
@@ -52,7 +52,7 @@ def _either(conditions: Sequence[str]) -> str:
     return f"({_either(conditions[:half])}) OR ({_either(conditions[half:])})"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class _Printed(Expression):
     """SQL that a spelling passes to another function of the table."""
 

@@ -1,12 +1,13 @@
 """Rows that SQL can name, as a chain of common table expressions over views."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from tailrace.engines.session import Query, View
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.names import column_names
 from tailrace.engines.sql.ordering import order_term
+from tailrace.frozen import frozen
 from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.types import Fields, Type
 
@@ -16,14 +17,14 @@ _MOST_REPEATED = 24  # SELECTs
 Definitions = tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class OrderColumn:
     identifier: str
     type: Type
     descending: bool = False
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Relation:
     """The SQL for one plan node. `table` may have more columns than `columns` names; the engines drop those."""
 

@@ -10,16 +10,16 @@ A spelling is a template. `engines.sql.aggregates` fills in:
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression
 from tailrace.plan.functions import cast
 from tailrace.plan.types import Type
 
 
-@dataclass(frozen=True)
+@frozen
 class Domain:
     """The types that a function takes."""
 
@@ -42,7 +42,7 @@ NARROW_DECIMAL = Domain(
 )
 
 
-@dataclass(frozen=True)
+@frozen
 class Gives:
     """A result's type, from that of the value."""
 
@@ -60,7 +60,7 @@ WIDEST = Gives("decimal(38, same scale)", lambda kind: t.Decimal(t.MAX_PRECISION
 COUNT, REAL, TRUTH = always(t.INT64), always(t.FLOAT64), always(t.BOOL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     """One function for one domain. Of several rows with one name, the first that admits the value counts."""
 
@@ -73,7 +73,7 @@ class Row:
     spark: str = ""  # the same as DuckDB's, unless given
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """The one option of an aggregate call, whose arguments are its value and then the keys of its order."""
 

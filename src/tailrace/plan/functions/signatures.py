@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, Literal
 from tailrace.plan.functions.literals import decimal_type, exactly_as
@@ -97,7 +97,7 @@ def _own_type(literal: Literal, beside: Type) -> Type:
     return literal.type
 
 
-@dataclass(frozen=True, repr=False)
+@frozen
 class Variable(Type):
     """Any type that `admits` allows, the same at each of its places in a signature."""
 
@@ -122,7 +122,7 @@ ANY = Variable("any", lambda kind: True)
 DECIMAL = Variable("decimal", lambda kind: is_exact(kind) or kind == t.NULL)
 
 
-@dataclass(frozen=True)
+@frozen
 class Signature:
     """Parameters, of which those in `repeated` may come any number of times, before those in `last`."""
 

@@ -1,9 +1,9 @@
 """What a row of the function table holds, and what its spellings can ask of the printer."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
+from tailrace.frozen import frozen
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.signatures import Signature
 from tailrace.plan.types import Type
@@ -59,7 +59,7 @@ class Site(Protocol):
 type Spelling = str | Callable[[Site], str]
 
 
-@dataclass(frozen=True)
+@frozen
 class Failure:
     """When a function fails on a row. Its value is null there, so that no engine raises."""
 
@@ -69,7 +69,7 @@ class Failure:
     unless: Callable[[Call], bool] | None = None  # whether the types and literals rule failure out
 
 
-@dataclass(frozen=True)
+@frozen
 class Function:
     """A scalar function for some types. Rows may share a name: the first that takes the arguments applies."""
 

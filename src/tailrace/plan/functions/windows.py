@@ -2,10 +2,11 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 from tailrace.plan import functions
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, WindowCall, column, substitute
@@ -63,7 +64,7 @@ _OPPOSITE |= {last: first for first, last in _OPPOSITE.items()}
 FRAMED = set(_OPPOSITE)
 
 
-@dataclass(frozen=True)
+@frozen
 class Frame:
     """Rows from `start` to `end`, counted from the current row in rows or in the order's key. None is unbounded."""
 
@@ -85,7 +86,7 @@ RUNNING = Frame("range", None, 0)
 ROW_BY_ROW = Frame("rows", None, 0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Shape:
     """The first option of a window call, whose arguments are the function's own, the partition and the order."""
 
@@ -95,7 +96,7 @@ class Shape:
     frame: Frame
 
 
-@dataclass(frozen=True)
+@frozen
 class Over:
     """A window. `order` pairs each key with whether it descends."""
 

@@ -5,10 +5,11 @@ import sys
 import unicodedata
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 
 from tailrace.errors import PlanError
+from tailrace.frozen import frozen
 
 Ranges = tuple[tuple[int, int], ...]
 
@@ -26,7 +27,7 @@ SCRIPTS = frozenset(
 _LAST_CASED = 0x1E943
 
 
-@dataclass(frozen=True)
+@frozen
 class Characters:
     """One character: of the ranges or the Unicode properties, or, if `negated`, of none of them."""
 

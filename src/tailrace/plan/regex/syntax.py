@@ -3,12 +3,13 @@
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from tailrace.errors import PlanError, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan.regex import characters as sets
 from tailrace.plan.regex.characters import Characters
 
@@ -28,28 +29,28 @@ _UNSHARED = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Anchor:
     kind: str  # start, end, line start, line end, boundary or ascii boundary
 
 
-@dataclass(frozen=True)
+@frozen
 class Series:
     items: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Choice:
     items: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     item: Node
     number: int
 
 
-@dataclass(frozen=True)
+@frozen
 class Repeat:
     item: Node
     least: int
@@ -60,7 +61,7 @@ class Repeat:
 type Node = Characters | Anchor | Series | Choice | Group | Repeat
 
 
-@dataclass(frozen=True)
+@frozen
 class Regex:
     source: str
     root: Node

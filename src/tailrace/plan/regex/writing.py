@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 
+from tailrace.frozen import frozen
 from tailrace.plan.regex import characters as sets
 from tailrace.plan.regex.characters import Characters
 from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series, walk
@@ -12,7 +13,7 @@ from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Seri
 MARK = "\ufdd0"  # a noncharacter: Unicode keeps it for a program's own use
 
 
-@dataclass(frozen=True)
+@frozen
 class _Writer:
     captured: Collection[int] = ()  # the other groups do not capture, and are not numbered
 
@@ -81,7 +82,7 @@ class MarkedRe2(Re2):
         return mark if kind == "boundary" else f"{mark}*" * kind.endswith("end") + super().anchor(kind)
 
 
-@dataclass(frozen=True)
+@frozen
 class Java(_Writer):
     witnessed: int | None = None  # this group holds an empty one, which a backreference can test
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError
+from tailrace.frozen import frozen
 from tailrace.kernels.records import SYNC_SIZE, ZIGZAG
 from tailrace.schemes.avro.defaults import sized
 from tailrace.schemes.avro.schema import parse
@@ -23,7 +23,7 @@ CODECS = ("null", "deflate", "snappy", "bzip2", "xz", "zstandard")
 _MAGIC = b"Obj\x01"
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     schema: str
     codec: str

@@ -1,12 +1,13 @@
 """From the columns that the kernel finds under a writer's schema to Arrow arrays under a reader's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import listing
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow, offsets_from
 from tailrace.kernels.records import CONSTANT, ZIGZAG
 from tailrace.plan.arrow import arrow_type
@@ -58,7 +59,7 @@ def default_column(field: Field, count: int) -> pa.Array:
     return value.take(as_arrow(np.zeros(count, np.int32)))
 
 
-@dataclass(frozen=True)
+@frozen
 class Resolver:
     """Follows the specification's schema resolution.
 

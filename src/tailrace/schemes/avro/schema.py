@@ -4,11 +4,12 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from tailrace.errors import PlanError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.plan.declared import MAX_NESTING
 
 MAX_TYPES = 100_000  # with each use of a name counted in full: thirty names that each use the last twice make a billion
@@ -28,7 +29,7 @@ _LOGICAL_TYPES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Field:
     name: str
     schema: Schema
@@ -37,7 +38,7 @@ class Field:
     order: str = "ascending"
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Schema:
     kind: str  # a primitive, or record, enum, fixed, array, map or union
     name: str = ""  # in full

@@ -3,7 +3,6 @@
 import bz2
 import lzma
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +10,7 @@ import cramjam
 import pyarrow as pa
 from zlib_ng import zlib_ng
 
+from tailrace.frozen import frozen
 from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.framing import MAX_BLOCK, Damaged, require_within_limit
 
@@ -20,7 +20,7 @@ _HADOOP_CHUNK = 1 << 17  # Hadoop decompresses each into a buffer of 256 KiB
 _STEP = 1 << 20
 
 
-@dataclass(frozen=True)
+@frozen
 class Codec:
     compress: Callable[[Buffer], Buffer]
     _decompress: Callable[[Buffer], Buffer]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.schemes.delimited.quoting import NOWHERE, Syntax, find_quotes, may_stay_open
 from tailrace.schemes.scheme import Split
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tailrace.kernels.cells import Cells
 
 
-@dataclass(frozen=True)
+@frozen
 class Records:
     """The records of a block, blank lines and comments among them."""
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tailrace.errors import SourceError, listing, suggestion
+from tailrace.frozen import frozen
 from tailrace.schemes.delimited.cells import Records
 from tailrace.schemes.delimited.headers import is_data
 from tailrace.schemes.text.blocks import NOT_TEXT, is_utf8
@@ -23,14 +23,14 @@ MAX_TITLE_ROWS = 30
 _COMPARED_ROWS = 1000
 
 
-@dataclass(frozen=True)
+@frozen
 class Layout:
     start: int  # rows are the records at or after this offset
     width: int
     positions: tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Row:
     offset: int
     cells: list[str]

@@ -5,12 +5,12 @@ is malformed, and takes up its first line alone: one stray quote never swallows 
 """
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
+from tailrace.frozen import frozen
 from tailrace.schemes.text.arrays import Positions
 from tailrace.schemes.text.blocks import CR, LF, line_start
 
@@ -21,7 +21,7 @@ _WINDOW_BYTES = 128 << 10
 _LINE_END = re.compile(rb"[\r\n]")
 
 
-@dataclass(frozen=True)
+@frozen
 class Syntax:
     sep: bytes
     quote: bytes = b""
@@ -73,7 +73,7 @@ class Syntax:
         return None
 
 
-@dataclass(frozen=True)
+@frozen
 class Quoted:
     edges: Positions  # where quoted text starts and ends, by turns
     malformed: Positions  # where malformed records start

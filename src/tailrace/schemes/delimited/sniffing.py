@@ -10,13 +10,13 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import dropwhile, islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.errors import PlanError, SourceError, listing
+from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.schemes.delimited.cells import Records, find_records, records
 from tailrace.schemes.delimited.headers import are_years, has_numbers, may_be_labels
@@ -35,7 +35,7 @@ from tailrace.storage.scratch import ScratchFolder
 _SNIFFED_BYTES = 64 << 10
 
 
-@dataclass(frozen=True)
+@frozen
 class _Sniffed:
     sep: str
     header: bool

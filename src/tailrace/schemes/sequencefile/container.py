@@ -1,13 +1,13 @@
 """The file around the keys and values: a header, then records or blocks, with sync markers among them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import SourceError
+from tailrace.frozen import frozen
 from tailrace.kernels import records as k
 from tailrace.kernels.arrays import scratch
 from tailrace.schemes.binary.arrays import Array, Buffer
@@ -32,7 +32,7 @@ _CODEC_NAMES = {java: name for name, java in _CODEC_CLASSES.items()} | {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class Header:
     key_class: str
     value_class: str
@@ -55,7 +55,7 @@ class Header:
         return b"".join(pieces)
 
 
-@dataclass(frozen=True)
+@frozen
 class Spans:
     """The bytes of some keys, or of their values."""
 

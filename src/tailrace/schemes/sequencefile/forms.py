@@ -1,8 +1,7 @@
 """How Hadoop and Cascading store a value of each Java class."""
 
-from dataclasses import dataclass
-
 from tailrace.errors import PlanError, listing
+from tailrace.frozen import frozen
 from tailrace.kernels.records import CONSTANT, INT32, REST, VINT
 from tailrace.plan import types as t
 from tailrace.plan.types import Fields, Type
@@ -11,7 +10,7 @@ NULL_WRITABLE = "org.apache.hadoop.io.NullWritable"
 TUPLE = "cascading.tuple.Tuple"
 
 
-@dataclass(frozen=True)
+@frozen
 class Form:
     kind: Type
     spelling: int  # of an integer, or of the length of text and bytes

@@ -4,13 +4,13 @@ import codecs
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from itertools import chain, pairwise, repeat
 
 import numpy as np
 import pyarrow as pa
 
 from tailrace.errors import SourceError
+from tailrace.frozen import frozen
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan.runtime import BadLine
 from tailrace.schemes.scheme import Split
@@ -38,7 +38,7 @@ np.empty(30 << 20, np.uint8)
 Boundary = Callable[[pa.NativeFile, int], int]
 
 
-@dataclass(frozen=True)
+@frozen
 class Block:
     data: bytes  # ends with a line end, which is added if the file lacks its last
     offset: int  # in the decompressed file, or in its UTF-8 form if it has another encoding

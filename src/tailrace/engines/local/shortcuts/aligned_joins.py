@@ -5,8 +5,8 @@ order, so there is nothing to look up.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Column
 from tailrace.plan.runtime import Runner
@@ -28,7 +28,7 @@ def align_joins(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> l
     return n.rebuild(*roots, change=change, stop=settled)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Side:
     """Fields that are picked or renamed from a routine's."""
 
@@ -57,7 +57,7 @@ class _Side:
         return n.Project(step, (result,), columns)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Aligned:
     join: n.Join
     left: _Side

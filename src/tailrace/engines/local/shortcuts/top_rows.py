@@ -5,11 +5,11 @@ since enough different values are at least as good.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import starmap
 from typing import cast
 
 from tailrace.engines.scanning import source_of
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Call, Column, Expression, Literal, column
@@ -80,7 +80,7 @@ def _cannot_fail(node: n.Node) -> bool:
     return isinstance(node, n.Filter) and not can_fail(node.condition)
 
 
-@dataclass(frozen=True)
+@frozen
 class _Top:
     scan: n.Scan
     steps: tuple[n.Node, ...]  # between the scan and the window, or the sort before it

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from tailrace.engines.local.shortcuts import inline
+from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, SortKey
@@ -83,7 +84,7 @@ class _LeftToDuckDB(n.Aggregate):
     """An aggregate that this rewrite has declined, and must not match again."""
 
 
-@dataclass(frozen=True)
+@frozen
 class _Collecting:
     steps: tuple[n.Node, ...]  # that lead to the aggregate, and are cheaper to run here than a pass through DuckDB
     aggregate: n.Aggregate

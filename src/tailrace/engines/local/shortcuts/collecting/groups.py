@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tailrace.engines.local.shortcuts.collecting.lists import Lists
+from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow, as_numpy, validity
 from tailrace.kernels.threads import map_ahead
 from tailrace.plan import nodes as n
@@ -21,7 +21,7 @@ _BATCH_BYTES = 6 << 20  # enough to hide Python's share of each
 _MOST_CODES = 2**31 - 2
 
 
-@dataclass(frozen=True)
+@frozen
 class _Codes:
     """Numbers from 0 to below `limit` that stand for values, in their order."""
 
