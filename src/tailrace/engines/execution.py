@@ -171,9 +171,8 @@ class Execution:
                 return replace(printer.where(rows, condition), filtered=True)
             case n.Check():
                 failure = call("fail", node.reason, options=(t.BOOL,))
-                return self._failures.evaluate(node, inputs[0], [call("when", node.condition, literal(True), failure)])[
-                    0
-                ]
+                passing = call("when", node.condition, literal(True), failure)
+                return self._failures.evaluate(node, inputs[0], [passing])[0]
             case n.Explode():
                 return printer.explode(node, *inputs)
             case n.Aggregate():

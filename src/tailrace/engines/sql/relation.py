@@ -12,7 +12,7 @@ from tailrace.plan.nodes import HIDDEN
 from tailrace.plan.types import Fields, Type
 
 FEW_ROWS = 100_000
-_MOST_REPEATED = 24  # SELECTs
+_LONGEST_REPEATED_CHAIN = 24  # SELECTs
 
 Definitions = tuple[tuple[str, str], ...]
 
@@ -62,7 +62,7 @@ class Relation:
     @property
     def is_repeatable(self) -> bool:
         """Whether a few quick steps make the rows, from others that can be read again."""
-        return self.unguarded is not None and len(self.unguarded) <= _MOST_REPEATED
+        return self.unguarded is not None and len(self.unguarded) <= _LONGEST_REPEATED_CHAIN
 
     def then(self, name: str, sql: str, unguarded: str | None = None) -> Relation:
         """One more SELECT. One that can be repeated also gives its `unguarded` form."""
