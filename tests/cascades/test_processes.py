@@ -5,7 +5,6 @@ import resource
 import signal
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +18,6 @@ import tailrace as tr
 from tailrace import col
 from tailrace.cli.main import command_status
 from tailrace.errors import OutputError
-from tailrace.storage.interrupts import interrupt
 from tests.cascades.helpers import plant
 from tests.outputs.helpers import held, leftovers, numbers, tree, write
 
@@ -89,24 +87,6 @@ def test_ctrl_c_stops_every_flow_and_leaves_the_old_outputs(job, flows, number):
         process.send_signal(number)
         assert process.wait(timeout=60) != 0
     assert tree(".") == before
-
-
-def test_an_interrupt_reaches_a_thread_that_is_starting_another():
-    def start_a_thread(reached):
-        def strike(frame, event, function):
-            if event == "c_return" and function.__name__ == "start_joinable_thread":
-                interrupt(threading.current_thread())
-
-        try:
-            sys.setprofile(strike)
-            threading.Thread(daemon=True).start()
-            time.sleep(0.1)
-        except KeyboardInterrupt:
-            reached.set()
-
-    for _ in range(50):
-        threading.Thread(target=start_a_thread, args=(reached := threading.Event(),), daemon=True).start()
-        assert reached.wait(20)
 
 
 def test_the_exit_status_tells_the_truth(job, engine, capsys):

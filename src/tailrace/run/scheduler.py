@@ -1,11 +1,11 @@
 """Running flows in the order that they need, those that are independent at the same time."""
 
 import contextvars
-import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from tailrace.errors import SourceError, TailraceError
@@ -13,7 +13,7 @@ from tailrace.run.listeners import Listener
 from tailrace.run.running import FlowRun
 from tailrace.run.shared_traps import shared_traps
 from tailrace.run.statistics import Statistics
-from tailrace.storage.interrupts import interrupt
+from tailrace.storage.stoppable import StoppableThread
 
 _POLL_SECONDS = 0.1
 
@@ -33,7 +33,7 @@ class Scheduler:
         self._runs = {run.flow.name: run for run in runs}
         self._traps = shared_traps(runs)
         self._waiting: dict[str, FlowRun] = {}
-        self._threads: dict[str, threading.Thread] = {}
+        self._threads: dict[str, StoppableThread] = {}
         self._ended: SimpleQueue[tuple[str, BaseException | None]] = SimpleQueue()
         self._errors: list[BaseException] = []
         self._started = time.perf_counter()
@@ -111,19 +111,8 @@ class Scheduler:
 
     def _spawn(self, run: FlowRun) -> None:
         name, shares = run.flow.name, min(self._at_once, self._rivals(run.flow.name) + 1)
-
-        def work() -> None:
-            with suppress(KeyboardInterrupt):  # one that comes when the flow has already ended
-                try:
-                    run.execute(shares)
-                except BaseException as error:
-                    self._ended.put((name, error))
-                else:
-                    self._ended.put((name, None))
-
-        self._threads[name] = threading.Thread(
-            target=contextvars.copy_context().run, args=(work,), name=f"flow {name}", daemon=True
-        )
+        work = partial(contextvars.copy_context().run, run.execute, shares)
+        self._threads[name] = StoppableThread(f"flow {name}", work, lambda error: self._ended.put((name, error)))
         self._threads[name].start()
 
     def _rivals(self, name: str) -> int:
@@ -168,11 +157,9 @@ class Scheduler:
 
     def _stop_threads(self) -> None:
         """Interrupt the running flows and wait for them to clear up. A second Ctrl-C stops waiting."""
-        told = set()
         while alive := [name for name, thread in self._threads.items() if thread.is_alive()]:
             for name in alive:
-                if name not in told and interrupt(self._threads[name]):
-                    told.add(name)
+                self._threads[name].stop()
                 if session := self._runs[name].engine.session:
                     with suppress(Exception):  # it may have closed meanwhile
                         session.interrupt()
