@@ -89,6 +89,40 @@ def test_ctrl_c_stops_every_flow_and_leaves_the_old_outputs(job, flows, number):
     assert tree(".") == before
 
 
+ENDLESS = """
+import tailrace as tr
+from tailrace import col
+
+@tr.job
+def endless(input: str, output: str, at_once: int):
+    rows = tr.read(input)
+    pairs = rows.join(rows.select(m=col("n")), how="cross").agg(top=(col("n") % (col("m") + 1)).max())
+    flows = [tr.Flow(name, pairs.write(f"{name}.{output}")) for name in ("first", "second")]
+    open("built", "w").close()
+    return tr.Cascade("c", *flows, at_once=at_once)
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "output", "at_once"), [("in.parquet", "avro", "1"), ("in.csv", "parquet", "1"), ("in.csv", "csv", "2")]
+)
+def test_a_signal_in_the_middle_of_a_query_stops_the_whole_cascade(path, output, at_once):
+    write(tr.table(pa.table({"n": pa.arange(0, 1_000_000)})), path)
+    Path("endless.py").write_text(ENDLESS)
+    command = [sys.executable, "-B", "-m", "tailrace", "run", "endless.py", path, output, at_once]
+    with subprocess.Popen(command) as process:
+        try:
+            while not os.path.exists("built"):
+                assert process.poll() is None
+                time.sleep(0.01)
+            time.sleep(0.7)
+            process.terminate()
+            assert process.wait(timeout=60) == 130
+        finally:
+            process.kill()
+    assert leftovers(".") == []
+
+
 def test_the_exit_status_tells_the_truth(job, engine, capsys):
     def status(*arguments):
         return command_status(["run", "nightly.py", *arguments, "--engine", engine])

@@ -18,6 +18,7 @@ from tailrace.engines.stages import TrapNeeded
 from tailrace.errors import EngineError
 from tailrace.plan import nodes as n
 from tailrace.schemes.output import Output, Target, Terms, Transaction
+from tailrace.storage.interrupts import interrupts_restored
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,6 +56,7 @@ def preview(engine: Engine, context: Context, node: n.Node, count: int) -> pa.Ta
     batches: list[pa.RecordBatch] = []
     with (
         engine.file_systems(context.settings),
+        interrupts_restored(),
         closing(engine.open(context)) as session,
         closing(Ledger(context.settings.scratch)) as ledger,
     ):
@@ -86,6 +88,7 @@ def _run[T](
             Transaction(sources, context.settings, terms) as transaction,
             closing(Ledger(context.settings.scratch)) as ledger,
             _accounting_for_failure(ledger),
+            interrupts_restored(),
             ExitStack() as stack,
         ):
             outputs = [transaction.stage(target) for target in targets]

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import duckdb
 
+from tailrace.storage.interrupts import interrupts_restored
+
 _idle: list[duckdb.DuckDBPyConnection] = []
 _starting: list[threading.Thread] = []
 
@@ -39,7 +41,7 @@ def borrowed() -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection for a question or two about a file."""
     database = borrow()
     try:
-        with database.cursor() as cursor:
+        with interrupts_restored(), database.cursor() as cursor:
             cursor.execute("SET enable_progress_bar_print = false")
             yield cursor
     finally:

@@ -28,6 +28,7 @@ from tailrace.schemes.output import Output
 from tailrace.schemes.scheme import gathered
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
+from tailrace.storage.interrupts import cancellable
 from tailrace.storage.scratch import ScratchFolder
 
 if TYPE_CHECKING:  # a run that DuckDB does alone is spared the import of PyArrow
@@ -63,7 +64,12 @@ class LocalSession(Session):
             self._scratch = ScratchFolder(settings.scratch)
         except OSError as error:
             raise UsageError(f"tailrace.scratch: cannot use {settings.scratch}: {error.strerror}") from error
-        self._database = open_database(int(settings.memory * (1 - _HELD_SHARE)), settings.threads, self._scratch.path)
+        memory = int(settings.memory * (1 - _HELD_SHARE))
+        try:
+            self._database = open_database(memory, settings.threads, self._scratch.path)
+        except BaseException:
+            self._scratch.close()
+            raise
 
     def scan(self, source: Source, files: Sequence[File], fields: Fields, trap: NoteTaker | None) -> View:
         size = sum(file.size for file in files)
@@ -209,7 +215,7 @@ class LocalSession(Session):
     def _create(self, query: Query, *parameters: str) -> View:
         self._tables.add(name := self._name())
         with self._cursor(query) as cursor:
-            [(rows,)] = cursor.execute(f"CREATE TABLE {name} AS {self._sql(query, cursor)}", parameters).fetchall()
+            rows = _count_written(cursor, f"CREATE TABLE {name} AS {self._sql(query, cursor)}", parameters)
         return View(name, query.fields, rows, size=rough_size(query.fields, rows))
 
     def _held(
@@ -222,12 +228,11 @@ class LocalSession(Session):
     def _copy(self, query: Query, as_copy: Callable[[str], str], path: str) -> int:
         with self._cursor(query) as cursor:
             try:
-                [(rows,)] = cursor.execute(as_copy(self._sql(query, cursor)), [path]).fetchall()
+                return _count_written(cursor, as_copy(self._sql(query, cursor)), [path])
             except duckdb.IOException as error:
                 if path in str(error):
                     raise OutputError(f"cannot {self._stage}: {str(error).rpartition(': ')[2]}") from error
                 raise
-        return int(rows)
 
     def _results(self, query: Query) -> Generator[pa.RecordBatch]:
         import pyarrow as pa
@@ -237,8 +242,10 @@ class LocalSession(Session):
         else:
             with self._cursor(query) as cursor:
                 # DuckDB sizes batches in rows, which may be wide.
-                small = cursor.sql(self._sql(query, cursor)).to_arrow_reader(_FETCHED_ROWS)
-                yield from map(pa.concat_batches, gathered(small, _BATCH_ROWS, _BATCH_BYTES, whole=True))
+                start = partial(cursor.sql(self._sql(query, cursor)).to_arrow_reader, _FETCHED_ROWS)
+                runs = gathered(cancellable(start, cursor.interrupt), _BATCH_ROWS, _BATCH_BYTES, whole=True)
+                while run := cancellable(partial(next, runs, None), cursor.interrupt):
+                    yield pa.concat_batches(run)
 
     def _is_copy_of_stream(self, query: Query) -> bool:
         return query.copied is not None and query.views[0] in self._streams
@@ -293,3 +300,8 @@ class LocalSession(Session):
         finally:
             finished.set()
             poller.join()
+
+
+def _count_written(cursor: duckdb.DuckDBPyConnection, statement: str, parameters: Sequence[str]) -> int:
+    [(rows,)] = cancellable(lambda: cursor.execute(statement, parameters).fetchall(), cursor.interrupt)
+    return int(rows)
