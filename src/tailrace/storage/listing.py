@@ -12,6 +12,7 @@ from pathlib import Path
 from tailrace.errors import SourceError, suggestion
 from tailrace.frozen import frozen
 from tailrace.storage.files import File, absolute, is_local, local_path, locate, open_path, reading
+from tailrace.storage.manifest import UNFINISHED, require_finished
 from tailrace.storage.partitions import partition_of
 
 MAX_ALTERNATIVES = 10_000
@@ -28,6 +29,7 @@ class _Entry:
     size: int = 0
     modified: int = 0
     special: bool = False  # a pipe, socket or device
+    member: str | None = None  # of the zip archive at `path`
 
     @property
     def name(self) -> str:
@@ -53,8 +55,6 @@ def list_files(path: str) -> list[File]:
 
     A name that exists is never taken for a pattern. Names that start with `.` or `_` are read only if spelled out.
     """
-    from tailrace.storage.manifest import require_finished
-
     root = absolute(path)
     with reading(path):
         named = _entry(root)
@@ -67,8 +67,9 @@ def list_files(path: str) -> list[File]:
         files: dict[str, File] = {}
         for entry, members in found:
             for file in _walk(entry, members):
-                partition = partition_of(file.name.split("/")[spelled_out:-1])
-                files[file.name] = File(file.path, file.size, file.modified, file.member, partition, path)
+                name = file.path if file.member is None else f"{file.path}/{file.member}"
+                partition = partition_of(name.split("/")[spelled_out:-1])
+                files[name] = File(file.path, file.size, file.modified, file.member, partition, path)
     if not files:
         raise SourceError(f"{path} holds no file to read. Names that start with . or _ are passed over")
     return list(files.values())
@@ -114,7 +115,7 @@ def _local_entry(path: str, system_path: str) -> _Entry | None:
 def _children(folder: str) -> list[_Entry]:
     if not is_local(folder):
         return _in_order(folder, _remote_entries(folder, recursive=False))
-    _refuse_loop(system_path := local_path(f"{folder}/"))
+    _refuse_loop(system_path := folder.removeprefix("file://") or "/")
     children = []
     for child in list(os.scandir(system_path)):
         path = f"{folder}/{child.name}"
@@ -147,8 +148,6 @@ def _remote_entries(folder: str, *, recursive: bool) -> list[_Entry]:
 
 def _in_order(folder: str, children: list[_Entry]) -> list[_Entry]:
     """Sort a folder's entries, unless they say that it is unfinished."""
-    from tailrace.storage.manifest import UNFINISHED, require_finished
-
     if any(child.name == UNFINISHED for child in children):
         require_finished(folder)
     return sorted(children, key=lambda child: child.path)
@@ -216,13 +215,13 @@ def _descend(entry: _Entry, segments: list[str]) -> Iterator[tuple[_Entry, str]]
                 yield from _descend(child, rest)
 
 
-def _walk(entry: _Entry, members: str = "", children: Callable[[str], list[_Entry]] | None = None) -> Iterator[File]:
+def _walk(entry: _Entry, members: str = "", children: Callable[[str], list[_Entry]] | None = None) -> Iterator[_Entry]:
     if entry.special:
         raise SourceError(f"{entry.path} is a pipe or a device, which cannot be read twice. Save it to a file first")
     if _is_zip(entry):
         yield from _members(entry, members)
     elif not entry.folder:
-        yield File(entry.path, entry.size, entry.modified)
+        yield entry
     else:
         children = children or _children_below(entry.path)
         for child in children(entry.path):
@@ -230,7 +229,7 @@ def _walk(entry: _Entry, members: str = "", children: Callable[[str], list[_Entr
                 yield from _walk(child, children=children)
 
 
-def _members(archive: _Entry, pattern: str) -> list[File]:
+def _members(archive: _Entry, pattern: str) -> list[_Entry]:
     from tailrace.storage.archives import member_sizes
 
     with reading(archive.path):
@@ -241,7 +240,7 @@ def _members(archive: _Entry, pattern: str) -> list[File]:
         chosen = [pattern]
     if pattern and not chosen:
         raise SourceError(f'{archive.path} has no member "{pattern}".{suggestion(pattern, sizes)}')
-    return [File(archive.path, sizes[name], archive.modified, name) for name in chosen]
+    return [_Entry(archive.path, False, sizes[name], archive.modified, member=name) for name in chosen]
 
 
 def _member_matches(segments: list[str], wanted: list[str]) -> bool:
