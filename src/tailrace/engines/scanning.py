@@ -34,7 +34,7 @@ class Scans:
     def open(self, scan: n.Scan) -> Relation:
         files = self._files(scan)
         trap = partial(self._ledger.note, scan, scan.step) if scan.step.trap else None
-        view = self._session.scan(source_of(scan), files, scan.fields, trap)
+        view = self._session.scan(source_of(scan).narrowed(scan.comparisons), files, scan.fields, trap)
         self._opened.append((scan, view))
         return replace(Relation.of(view), size=sum(file.size for file in files))
 

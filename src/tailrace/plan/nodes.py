@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from tailrace.errors import PlanError
 from tailrace.frozen import frozen
 from tailrace.plan import types as t
+from tailrace.plan.comparisons import Comparison
 from tailrace.plan.expressions import AggregateCall, Expression, SortKey, WindowCall, column
 from tailrace.plan.functions import can_fail
 from tailrace.plan.steps import Step
@@ -61,11 +62,15 @@ class Node:
 
 @frozen(eq=False)
 class Scan(Node):
-    """Rows from files. `keep` holds conditions on partition fields, which rule whole files out."""
+    """Rows from files. `keep` holds conditions on partition fields, which rule whole files out.
+
+    `comparisons` are conditions on stored fields, by which a scheme may skip rows. The filters above still test all.
+    """
 
     source: Readable
     columns: tuple[str, ...]
     keep: tuple[Expression, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
 
     def _output_fields(self) -> Fields:
         return self.source.fields.pick(self.columns)

@@ -16,7 +16,7 @@ from tailrace.schemes.output import Target
 from tailrace.schemes.source import Source
 from tailrace.settings import Settings
 from tailrace.storage.commit import ADDING_MODES
-from tailrace.storage.files import File, is_local
+from tailrace.storage.files import File, each_at, is_local, locate
 from tailrace.storage.listing import list_files
 from tailrace.storage.manifest import Existing
 from tailrace.storage.place import Place
@@ -120,12 +120,13 @@ def _state_of(files: Sequence[File]) -> str:
     # A store's times are whole seconds, so the newest files may have been written again since, unseen.
     newest = max((file.modified for file in files), default=0)
     unsure = [file for file in files if file.modified == newest and not is_local(file.path) and not file.member]
-    tags = [_entity_tag(file) for file in unsure[:_TAGS_ASKED]]
+    tags = each_at(unsure[0].path, _entity_tag, unsure[:_TAGS_ASKED]) if unsure else []
     return _hash([[(file.name, file.size, file.modified) for file in files], changed, tags])
 
 
 def _entity_tag(file: File) -> bytes | None:
-    with file.open() as stream:
+    system, inner = locate(file.path)
+    with system.open_input_file(inner) as stream:
         return stream.metadata().get("ETag")  # type: ignore[no-any-return]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Se
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from tailrace.errors import OutputError
@@ -150,7 +150,7 @@ class Transaction:
     """Holds each output's lock from `stage` until it is left. Leaving without `commit` removes all trace."""
 
     def __init__(self, inputs: Sequence[Source], settings: Settings, terms: Terms | None = None) -> None:
-        self._inputs = cache(lambda: _places_of(inputs))
+        self._inputs = cache(partial(_places_of, inputs))
         self._settings = settings
         self.terms = terms or Terms()
         self._run = os.urandom(6).hex()
@@ -176,7 +176,8 @@ class Transaction:
             if not target.single_file:
                 repair(place, staging)
             shape = target.mode, target.takes_mode, target.layout, target.single_file
-            destination = Destination(target.path, place, staging, *shape, self._inputs, self.terms.in_cascade)
+            inputs = partial(self._inputs, local=place.is_local)
+            destination = Destination(target.path, place, staging, *shape, inputs, self.terms.in_cascade)
             destination.inspect()
         output = Output(target, location, staging.folder.path, self._settings.get("tailrace.scratch"))
         self._staged.append((output, destination))
@@ -240,11 +241,12 @@ class _Tally:
         return batch
 
 
-def _places_of(inputs: Sequence[Source]) -> list[Place]:
-    """Each input file. For a link, both it and what it leads to."""
+def _places_of(inputs: Sequence[Source], *, local: bool) -> list[Place]:
+    """Each input file that is local, or each that is not. For a link, both it and what it leads to."""
+    alike = [source for source in inputs if local in map(is_local, source.paths)]
     folder_of = cache(Place.of)
     places = []
-    for path in {file.path for source in inputs for file in source.files()}:
+    for path in {file.path for source in alike for file in source.files()}:
         folder, _, name = path.rpartition("/")
         places.append(folder_of(folder or "/") / name)
         if os.path.islink(path):

@@ -17,9 +17,12 @@ from tailrace.storage.files import File
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tailrace.plan.comparisons import Comparison
+
 READ_AROUND = "Declare the other fields to read around it"
 
 _COPIED_BYTES = 8 << 20
+_LOOK_BEYOND = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,17 @@ class Split:
     @property
     def size(self) -> int:
         return (self.file.size if self.end is None else self.end) - self.start
+
+    @property
+    def expected(self) -> range:
+        """The bytes that its reader will probably want, since records cross its ends."""
+        return range(max(self.start - 1, 0), self.start + self.size + _LOOK_BEYOND)
+
+
+class Skipped(NamedTuple):
+    """Rows that were not read, since the flow's filter would drop them all. They still count as read."""
+
+    num_rows: int
 
 
 class Merged(NamedTuple):
@@ -83,6 +97,10 @@ class Scheme(ABC):
 
     def without(self, names: Collection[str]) -> Scheme:
         """The scheme for files that may lack these fields, whose values come from folders' names."""
+        return self
+
+    def narrowed(self, comparisons: tuple[Comparison, ...]) -> Scheme:
+        """The scheme for a flow that drops each row that fails one of these. Its `read` may then yield `Skipped`."""
         return self
 
     def splits(self, file: File, size: int) -> list[Split]:

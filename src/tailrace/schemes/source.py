@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import field
-from functools import cache
-from itertools import groupby
+from dataclasses import field, replace
+from functools import cache, partial
+from itertools import chain, groupby
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError, listing
@@ -17,14 +17,17 @@ from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import TEXT, Fields, holds
 from tailrace.schemes import folders
 from tailrace.schemes.registry import scheme_of_files
-from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, gathered, make_batch
+from tailrace.schemes.scheme import READ_AROUND, Scheme, Skipped, Split, gathered, make_batch
 from tailrace.schemes.tap import Tap, checked_scheme
-from tailrace.storage.files import File, PathLike, absolute, reading
+from tailrace.storage.files import File, PathLike, absolute, each_at, reading, with_small_ones_held
 from tailrace.storage.listing import list_files, split_paths
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tailrace.plan.comparisons import Comparison
+
+type Item = pa.RecordBatch | BadLine | Skipped
 type Paths = PathLike | Tap | Iterable[PathLike | Tap]
 
 _COST_OF_OPENING = 128 << 10  # in bytes read
@@ -91,6 +94,9 @@ class Source:
         """List the files now."""
         return [file for path in self.paths for file in list_files(path)]
 
+    def narrowed(self, comparisons: tuple[Comparison, ...]) -> Source:
+        return replace(self, schemes=tuple(scheme.narrowed(comparisons) for scheme in self.schemes))
+
     def constants_from_paths(self, files: Sequence[File], name: str) -> Sequence[object]:
         """The value of one of `partition_fields` for each file."""
         if name == self.path_field:
@@ -104,23 +110,19 @@ class Source:
         for declared, run in groupby(files, lambda file: schemes[file.root]):
             group = list(run)
             scheme = folders.without_folder_fields(declared, group).for_reading(group)
-            splits: list[Split] = []
-            for file in group:
-                with reading(file.name):
-                    splits += scheme.splits(file, size)
+            splits = [*chain.from_iterable(each_at(group[0].path, partial(_splits_of, scheme, size), group))]
             shares += (Share(scheme, bundle) for bundle in _bundles(splits, size))
         return shares
 
-    def read(self, share: Share, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
+    def read(self, share: Share, columns: Sequence[str]) -> Iterator[Item]:
         """Yield the rows of a share in order, and the records that cannot be read."""
-        if len(share.splits) == 1:
-            return self._read_splits(share.scheme, share.splits, columns)
-        runs = groupby(share.splits, lambda split: split.size == split.file.size <= _COST_OF_OPENING or object())
+        splits = _with_small_files_held(share.splits)
+        if len(splits) == 1:
+            return self._read_splits(share.scheme, splits, columns)
+        runs = groupby(splits, lambda split: split.size == split.file.size <= _COST_OF_OPENING or object())
         return _joined(item for _, run in runs for item in self._read_splits(share.scheme, list(run), columns))
 
-    def _read_splits(
-        self, scheme: Scheme, splits: Sequence[Split], columns: Sequence[str]
-    ) -> Iterator[pa.RecordBatch | BadLine]:
+    def _read_splits(self, scheme: Scheme, splits: Sequence[Split], columns: Sequence[str]) -> Iterator[Item]:
         """One split, or several that are whole small files."""
         stored = [name for name in columns if name in (scheme.fields or ()) and name not in self.partition_fields]
         files = [split.file for split in splits]
@@ -159,8 +161,8 @@ class Source:
         return make_batch(arrays, columns, len(origins))
 
     def _completed(
-        self, items: Iterable[pa.RecordBatch | BadLine], file: File, columns: Sequence[str], stored: Sequence[str]
-    ) -> Iterator[pa.RecordBatch | BadLine]:
+        self, items: Iterable[Item], file: File, columns: Sequence[str], stored: Sequence[str]
+    ) -> Iterator[Item]:
         """Add the fields that come from the file's path, and refuse times that no type of ours holds."""
         import pyarrow as pa
 
@@ -169,9 +171,11 @@ class Source:
         has_times = any(holds(self.fields[name], *TIMES) for name in stored)
         constants = {name: self._array_from_paths([file], name)[0] for name in columns if name not in stored}
         for item in items:
-            if has_times and not isinstance(item, BadLine) and (name := field_beyond_years(item)):
+            if isinstance(item, BadLine | Skipped):
+                yield item
+            elif has_times and (name := field_beyond_years(item)):
                 raise SourceError(f'the field "{name}" of {file.name} {BEYOND_YEARS}. {READ_AROUND}')
-            if isinstance(item, BadLine) or (item.num_rows and not constants):
+            elif item.num_rows and not constants:
                 yield item
             elif rows := item.num_rows:
                 arrays = [pa.repeat(constants[name], rows) if name in constants else item[name] for name in columns]
@@ -234,6 +238,11 @@ def _common_fields(taps: Sequence[Tap], schemes: Sequence[Scheme]) -> Fields:
     return first
 
 
+def _splits_of(scheme: Scheme, size: int, file: File) -> list[Split]:
+    with reading(file.name):
+        return scheme.splits(file, size)
+
+
 def _bundles(splits: Sequence[Split], size: int) -> Iterator[tuple[Split, ...]]:
     bundle: list[Split] = []
     weight = 0
@@ -248,9 +257,15 @@ def _bundles(splits: Sequence[Split], size: int) -> Iterator[tuple[Split, ...]]:
         yield tuple(bundle)
 
 
-def _joined(items: Iterable[pa.RecordBatch | BadLine]) -> Iterator[pa.RecordBatch | BadLine]:
+def _with_small_files_held(splits: Sequence[Split]) -> list[Split]:
+    whole = [split for split in splits if split == Split(split.file)]
+    held = dict(zip(whole, map(Split, with_small_ones_held([split.file for split in whole])), strict=True))
+    return [held.get(split, split) for split in splits]
+
+
+def _joined(items: Iterable[Item]) -> Iterator[Item]:
     import pyarrow as pa
 
-    for bad, run in groupby(items, lambda item: isinstance(item, BadLine)):
+    for are_batches, run in groupby(items, lambda item: isinstance(item, pa.RecordBatch)):
         alike = iter(run)
-        yield from alike if bad else map(pa.concat_batches, gathered(alike, _BATCH_ROWS, _BATCH_BYTES))
+        yield from map(pa.concat_batches, gathered(alike, _BATCH_ROWS, _BATCH_BYTES)) if are_batches else alike

@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from getpass import getuser
 from typing import TYPE_CHECKING
 
 from tailrace.errors import PlanError, SourceError
 from tailrace.storage.compression import codec_of, decompressing
 from tailrace.storage.partitions import Partition
-from tailrace.storage.remote import ArrowFileSystems
+from tailrace.storage.remote import REQUESTS_AT_ONCE, ArrowFileSystems
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 type PathLike = str | os.PathLike[str]
 type Resolver = Callable[[str], tuple[FileSystem, str]]
 
+_SMALL_BYTES = 2 << 20  # which take about as long to arrive as a request takes to be answered
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _resolver: ContextVar[Resolver | None] = ContextVar("file systems", default=None)
 _confinement: ContextVar[str | None] = ContextVar("confining folder", default=None)
@@ -32,6 +34,11 @@ _default: ContextVar[str | None] = ContextVar("default file system", default=Non
 
 def is_local(path: str) -> bool:
     return path.startswith("file://") or not _URI.match(path)
+
+
+def is_in_store(path: str) -> bool:
+    """Whether PyArrow reaches it on S3, where each read and each folder's listing is a slow request."""
+    return not is_local(path) and locate(path)[0].type_name == "s3"
 
 
 def absolute(path: PathLike) -> str:
@@ -112,21 +119,21 @@ class File:
         """Whether reading can start in the middle at no extra cost."""
         return self.member is None and codec_of(self.path) is None
 
-    def open(self) -> pa.NativeFile:
-        """Open its stored bytes for random access."""
+    def open(self, *expected: range) -> pa.NativeFile:
+        """Open its stored bytes for random access. From S3, the `expected` ranges start to arrive at once."""
         import pyarrow as pa
 
         if self.member is None:
-            return open_path(self.path)
+            return open_path(self.path, *expected)
         from tailrace.storage.archives import open_member
 
         return pa.PythonFile(open_member(self.path, self.modified, self.member, open_path), mode="r")
 
-    def stream(self) -> pa.NativeFile:
+    def stream(self, *expected: range) -> pa.NativeFile:
         """Open its contents, decompressed, to read from the start."""
         if not self.size and codec_of(self.name):
             raise EOFError("it has no bytes, not even a header")
-        return decompressing(self.open(), self.name)
+        return decompressing(self.open(*expected), self.name)
 
 
 @dataclass(frozen=True)
@@ -139,19 +146,48 @@ class HeldFile(File):
     def of(cls, contents: bytes) -> HeldFile:
         return cls("(memory)", len(contents), 0, contents=contents)
 
-    def open(self) -> pa.NativeFile:
+    def open(self, *expected: range) -> pa.NativeFile:
         import pyarrow as pa
 
         return pa.BufferReader(self.contents)
 
 
-def open_path(path: str) -> pa.NativeFile:
+def open_path(path: str, *expected: range) -> pa.NativeFile:
     import pyarrow as pa
 
     if is_local(path):
         return pa.OSFile(os.fsencode(local_path(path)))
     system, inner = locate(path)
-    return system.open_input_file(inner)
+    if not is_in_store(path):
+        return system.open_input_file(inner)
+    from tailrace.storage.downloads import Download
+
+    return pa.PythonFile(Download(partial(system.open_input_file, inner), expected), mode="r")
+
+
+def each_at[T, R](path: str, action: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """What an action on files near this path gives for each item. In a store, many wait for it side by side."""
+    if len(items) < 2 or not is_in_store(path):
+        return list(map(action, items))
+    from concurrent.futures import ThreadPoolExecutor
+
+    context = copy_context()
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE, "tailrace-request") as pool:
+        return list(pool.map(lambda item: context.copy().run(action, item), items))
+
+
+def with_small_ones_held(files: Sequence[File]) -> list[File]:
+    """The files, with those that are small and in a store fetched side by side."""
+    small = [file for file in files if file.size <= _SMALL_BYTES and not file.member and is_in_store(file.path)]
+    held = dict(zip(small, each_at(small[0].path, _held, small), strict=True)) if small else {}
+    return [held.get(file, file) for file in files]
+
+
+def _held(file: File) -> HeldFile:
+    system, inner = locate(file.path)
+    with reading(file.name), system.open_input_file(inner) as stream:
+        contents = stream.read()
+    return HeldFile(file.path, len(contents), file.modified, None, file.partition, file.root, contents)
 
 
 @contextmanager

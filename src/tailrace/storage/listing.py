@@ -6,12 +6,22 @@ import stat
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from tailrace.errors import SourceError, suggestion
 from tailrace.frozen import frozen
-from tailrace.storage.files import File, absolute, is_local, local_path, locate, open_path, reading
+from tailrace.storage.files import (
+    File,
+    absolute,
+    each_at,
+    is_in_store,
+    is_local,
+    local_path,
+    locate,
+    open_path,
+    reading,
+)
 from tailrace.storage.manifest import UNFINISHED, require_finished
 from tailrace.storage.partitions import partition_of
 
@@ -58,15 +68,17 @@ def list_files(path: str) -> list[File]:
     root = absolute(path)
     with reading(path):
         named = _entry(root)
-        found = [(named, "")] if named else list(_expand(root))
-        require_finished(root, *dict.fromkeys(entry.path.rpartition("/")[0] or "/" for entry, _ in found))
+        listed: set[str] = set()  # these have been found finished
+        found = [(named, "")] if named else _expand(root, listed)
+        folders = dict.fromkeys(entry.path.rpartition("/")[0] or "/" for entry, _ in found)
+        require_finished(root, *(folder for folder in folders if folder not in listed))
         if not found:
             _refuse_missing(path, root)
         # Only the folders that a path leaves open give their files fields.
         spelled_out = len(list(takewhile(lambda name: named or not _PATTERN.search(name), root.split("/"))))
         files: dict[str, File] = {}
-        for entry, members in found:
-            for file in _walk(entry, members):
+        for below in each_at(root, lambda match: list(_walk(*match)), found):
+            for file in below:
                 name = file.path if file.member is None else f"{file.path}/{file.member}"
                 partition = partition_of(name.split("/")[spelled_out:-1])
                 files[name] = File(file.path, file.size, file.modified, file.member, partition, path)
@@ -127,7 +139,7 @@ def _children(folder: str) -> list[_Entry]:
 
 def _children_below(root: str) -> Callable[[str], list[_Entry]]:
     """Lists any folder in a tree. An object store gives a thousand names a request, however deep they lie."""
-    if is_local(root) or locate(root)[0].type_name != "s3":
+    if not is_in_store(root):
         return _children
     tree = defaultdict(list)
     for entry in _remote_entries(root, recursive=True):
@@ -171,12 +183,16 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or (visible and fnmatchcase(name, pattern))
 
 
-def _expand(path: str) -> Iterator[tuple[_Entry, str]]:
-    """What a pattern matches, each with the rest of the pattern if it is a zip archive."""
+def _expand(path: str, listed: set[str]) -> list[tuple[_Entry, str]]:
+    """What a pattern matches, each with the rest of the pattern if it is a zip archive. It goes level by level."""
+    reached = []
     for pattern in _alternatives(path):
         protocol, separator, rest = ("", "", pattern) if pattern.startswith("/") else pattern.partition("://")
         first, *segments = rest.split("/")
-        yield from _descend(_Entry(protocol + separator + first, True), segments)
+        reached.append((_Entry(protocol + separator + first, True), segments))
+    while any(segments and not _is_zip(entry) for entry, segments in reached):
+        reached = [*chain.from_iterable(each_at(path, lambda pair: _descend(*pair, listed), reached))]
+    return [(entry, "/".join(segments)) for entry, segments in reached]
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -195,24 +211,23 @@ def _first_choices(pattern: str) -> list[str]:
     return [pattern[: braces.start()] + choice + pattern[braces.end() :] for choice in braces[1].split(",")]
 
 
-def _descend(entry: _Entry, segments: list[str]) -> Iterator[tuple[_Entry, str]]:
+def _descend(entry: _Entry, segments: list[str], listed: set[str]) -> list[tuple[_Entry, list[str]]]:
+    """What the next segment leads to, each with those that are left."""
     if not segments or _is_zip(entry):
-        yield entry, "/".join(segments)
-        return
+        return [(entry, segments)]
     if not entry.folder:
-        return
+        return []
     segment, *rest = segments
     if segment == "**":
-        yield from _descend(entry, rest)
-        for child in _children(entry.path):
-            if child.folder and not _is_hidden(child.name):
-                yield from _descend(child, segments)
+        folders = [child for child in _children(entry.path) if child.folder and not _is_hidden(child.name)]
+        return [(entry, rest), *((folder, segments) for folder in folders)]
+    is_pattern = _PATTERN.search(segment)
+    if is_pattern and is_in_store(entry.path):  # one request, where looking for the name itself would take two more
+        listed.add(entry.path)
     elif named := _entry(f"{entry.path}/{segment}"):
-        yield from _descend(named, rest)
-    elif _PATTERN.search(segment):
-        for child in _children(entry.path):
-            if _matches(child.name, segment):
-                yield from _descend(child, rest)
+        return [(named, rest)]
+    matches = [child for child in _children(entry.path) if _matches(child.name, segment)] if is_pattern else []
+    return [(child, rest) for child in [child for child in matches if child.name == segment] or matches]
 
 
 def _walk(entry: _Entry, members: str = "", children: Callable[[str], list[_Entry]] | None = None) -> Iterator[_Entry]:

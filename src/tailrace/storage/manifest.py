@@ -9,6 +9,7 @@ from tailrace.errors import OutputError, SourceError
 from tailrace.frozen import frozen
 from tailrace.plan.declared import as_fields
 from tailrace.plan.types import Fields
+from tailrace.storage.files import each_at
 from tailrace.storage.place import Kind, Place, Version
 
 FORMAT_VERSION = 1
@@ -90,19 +91,23 @@ class Existing:
 
 def require_finished(*paths: str) -> None:
     """Refuse to read at or below an output whose commit is under way or was cut short."""
-    checked: set[str] = set()
+    folders: dict[str, tuple[Place, str]] = {}
     for path in paths:
         place = Place.of(path)
         for folder in (place, *place.ancestors()):
-            if folder.path in checked:
+            if folder.path in folders:
                 break
-            checked.add(folder.path)
-            with suppress(OSError):  # a reader need not be allowed into the folders above its input
-                if (folder / UNFINISHED).exists():
-                    raise SourceError(
-                        f"{path} is unfinished ({folder.name}/{UNFINISHED} is there): the flow that writes it "
-                        "is committing now, or was stopped while it did. Run that flow again to repair it"
-                    )
+            folders[folder.path] = folder, path
+    each_at(paths[0], lambda pair: _require_no_mark(*pair), list(folders.values()))
+
+
+def _require_no_mark(folder: Place, path: str) -> None:
+    with suppress(OSError):  # a reader need not be allowed into the folders above its input
+        if (folder / UNFINISHED).exists():
+            raise SourceError(
+                f"{path} is unfinished ({folder.name}/{UNFINISHED} is there): the flow that writes it "
+                "is committing now, or was stopped while it did. Run that flow again to repair it"
+            )
 
 
 def partition_fields(path: str) -> Fields | None:

@@ -13,6 +13,8 @@ from tailrace.errors import UsageError
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
 
+REQUESTS_AT_ONCE = 24  # PyArrow keeps 25 connections to S3
+
 # Each argument of S3FileSystem: its Hadoop key, then the variables that stand in for it.
 _S3_OPTIONS = {
     "endpoint_override": ("fs.s3a.endpoint", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pyarrow.fs import FileSelector, FileSystem, FileType, copy_files
 
 from tailrace.storage.place import Kind, Place, Version
+from tailrace.storage.remote import REQUESTS_AT_ONCE
 
 _KINDS: dict[FileType, Kind] = {
     FileType.NotFound: "missing",
@@ -16,7 +17,6 @@ _KINDS: dict[FileType, Kind] = {
 }
 _STORES_WITHOUT_FOLDERS = ("s3", "gcs")
 _LARGEST_S3_COPY = 5 * 2**30
-_REQUESTS_AT_ONCE = 16
 
 
 class RemotePlace(Place):
@@ -78,5 +78,5 @@ class RemotePlace(Place):
 
     def each[T](self, action: Callable[[T], object], items: Iterable[T]) -> None:
         """Several at once, since each waits for a server."""
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             list(pool.map(action, items))

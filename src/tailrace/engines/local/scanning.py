@@ -16,11 +16,13 @@ from tailrace.engines.session import NoteTaker
 from tailrace.errors import RowError
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
+from tailrace.schemes.scheme import Skipped
 from tailrace.schemes.source import Source
-from tailrace.storage.files import File
+from tailrace.storage.files import File, is_in_store
 
 _SPLIT_BYTES = 8 << 20
 _WAITING_BATCHES = 8
+_THREADS_FOR_A_STORE = 8  # they mostly wait
 _BAD_LINES_IN_A_RUN = 1 << 10
 
 
@@ -37,7 +39,8 @@ class ScanStream(Stream):
         super().__init__(fields)
         self.rows: int | None = None  # known once the stream has been read to its end
         self._reads = [partial(source.read, split, list(fields)) for split in source.splits(files, _SPLIT_BYTES)]
-        self._trap, self._threads, self._advance = trap, threads, advance
+        self._trap, self._advance = trap, advance
+        self._threads = max(threads, _THREADS_FOR_A_STORE) if any(map(is_in_store, source.paths)) else threads
         self._bad_lines_told = 0
 
     def batches(self) -> Generator[pa.RecordBatch]:
@@ -51,7 +54,8 @@ class ScanStream(Stream):
                         self._tell(bad, bad_lines)
                 else:
                     rows += item.num_rows
-                    yield item
+                    if not isinstance(item, Skipped):
+                        yield item
             self._advance(done / len(self._reads))
         self.rows = rows
 

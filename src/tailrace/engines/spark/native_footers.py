@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import glob
 import re
-from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, NamedTuple
 
 from tailrace.errors import TailraceError
@@ -17,7 +15,7 @@ from tailrace.storage.files import File, reading
 if TYPE_CHECKING:  # a worker that reads another format is spared these libraries
     import pyarrow.parquet as pq
 
-_TRAILER_BYTES = 8  # the footer's length, and the format's mark
+
 _SIGNED = r"(None|Int\(bitWidth=\d+, isSigned=true\))"
 # How each type may be stored: the physical type, and then the logical one.
 _STORED: dict[t.Type, str] = {
@@ -63,18 +61,21 @@ def plain_footer(file: File, scheme: Parquet, fields: t.Fields) -> Footer | None
     """None if Spark might read these fields otherwise, or if the scheme's reader has something to say."""
     import pyarrow.parquet as pq
 
+    from tailrace.schemes.parquet.chunks import ask, ending_of
+    from tailrace.schemes.parquet.footers import OF_OUR_YEARS
+
     try:
         with reading(file.name), file.open() as stream:
             opened = pq.ParquetFile(stream)
             if (leaves := _plain_leaves(opened, scheme, fields)) is None:
                 return None
-            length = opened.metadata.serialized_size + _TRAILER_BYTES
-            ending = stream.read_at(length, file.size - length)
+            ending = ending_of(stream, opened.metadata)
     except TailraceError:
         return None
     times = [place for name, (place, stored) in leaves.items() if fields[name] in TIMES and "INT96" not in stored]
     places, rows = [place for place, _ in leaves.values()], opened.metadata.num_rows
-    if not _has_plain_chunks(ending, rows=rows, end=file.size - length, leaves=places, times=times):
+    asked = {"rows": rows, "end": file.size - len(ending), "leaves": places, "times": times, "year": OF_OUR_YEARS}
+    if ask(ending, _CHUNKS_ARE_PLAIN, **asked) != [(True,)]:
         return None
     return Footer(rows, frozenset(name for name, (_, stored) in leaves.items() if re.search("INT96|milli", stored)))
 
@@ -99,22 +100,6 @@ def _plain_leaves(file: pq.ParquetFile, scheme: Parquet, fields: t.Fields) -> di
         if "INT96" in stored and _has_old_calendar(file.metadata.metadata or {}):
             return None
     return leaves
-
-
-def _has_plain_chunks(ending: bytes, **asked: object) -> bool:
-    """DuckDB is asked, since PyArrow's account of a damaged chunk aborts the process. It opens only local files."""
-    import duckdb
-
-    from tailrace.schemes.parquet.footers import OF_OUR_YEARS
-    from tailrace.storage.database import borrowed
-
-    with NamedTemporaryFile(buffering=0) as copy, borrowed() as database:
-        copy.write(b"PAR1" + ending)
-        try:
-            asked |= {"file": glob.escape(copy.name), "year": OF_OUR_YEARS}
-            return database.execute(_CHUNKS_ARE_PLAIN, asked).fetchall() == [(True,)]
-        except duckdb.Error:
-            return False
 
 
 def _has_old_calendar(notes: dict[bytes, bytes]) -> bool:

@@ -20,6 +20,7 @@ from tailrace.frozen import frozen
 from tailrace.plan.arrow import table_of
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
+from tailrace.schemes.scheme import Skipped
 from tailrace.schemes.source import Share, Source
 from tailrace.storage.files import File
 
@@ -53,6 +54,7 @@ def read_on_driver(
     """The rows of files that are small, also once decoded."""
     if files and not 0 < small >= sum(file.size for file in files):
         return None
+    source = source.narrowed(())  # the table's length is the number of rows read
     reader = Reader(source, source.splits(files, _LARGEST_SHARE), fields, trap is not None)
     batches, bad_lines, size = [], [], 0
     for item in (item for number in range(len(reader.shares)) for item in reader.read(number)):
@@ -168,7 +170,8 @@ def _read(
         for item in reader.read(number):
             if not isinstance(item, BadLine):
                 rows += item.num_rows
-                yield item
+                if not isinstance(item, Skipped):
+                    yield item
             elif bad_bytes <= _BAD_BYTES_TALLIED:
                 bad_lines.append(item)
                 bad_bytes += len(item.raw) + len(item.reason)

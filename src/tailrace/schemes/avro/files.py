@@ -21,7 +21,7 @@ from tailrace.schemes.scheme import Split, make_batch
 
 def read_split(split: Split, reader: Schema, columns: Sequence[str], declared: bool) -> Iterator[pa.RecordBatch]:
     try:
-        with split.file.open() as stream:
+        with split.file.open(range(1), split.expected) as stream:
             yield from _batches(stream, split, as_record(reader), columns, Resolver(declared))
     except (Mismatch, PlanError) as error:
         whose = "the declared schema" if declared else "the first file's schema"

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from tailrace.errors import PlanError, SourceError, listing, suggestion
 from tailrace.plan.declared import FieldsLike, as_fields
 from tailrace.plan.types import Fields
-from tailrace.schemes.scheme import READ_AROUND, Scheme, Split, byte_ranges, make_batch
+from tailrace.schemes.scheme import READ_AROUND, Scheme, Skipped, Split, byte_ranges, make_batch
 from tailrace.storage.files import File, reading
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    import pyarrow.parquet as pq
+
+    from tailrace.plan.comparisons import Comparison
 
 _CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli", "none")
-_BATCH_ROWS, _BATCH_BYTES = 1 << 17, 16 << 20
 
 
 class Parquet(Scheme):
@@ -29,6 +29,7 @@ class Parquet(Scheme):
     """
 
     extension = ".parquet"
+    comparisons: tuple[Comparison, ...] = ()
 
     def __init__(self, fields: FieldsLike | None = None, *, compression: str = "snappy") -> None:
         if compression not in _CODECS:
@@ -48,24 +49,35 @@ class Parquet(Scheme):
     def without(self, names: Collection[str]) -> Scheme:
         return self if self.guessed else self.dropping(names)
 
-    def splits(self, file: File, size: int) -> list[Split]:
-        return byte_ranges(file, size)
+    def narrowed(self, comparisons: tuple[Comparison, ...]) -> Scheme:
+        return self.replace(comparisons=comparisons) if type(self).read is Parquet.read else self
 
-    def read(self, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    def splits(self, file: File, size: int) -> list[Split]:
+        from tailrace.schemes.parquet.row_groups import Part
+
+        splits, siblings = byte_ranges(file, size), object()
+        return splits if len(splits) == 1 else [Part(file, split.start, split.end, siblings) for split in splits]
+
+    def read(self, split: Split, columns: Sequence[str]) -> Iterator[pa.RecordBatch | Skipped]:
         from tailrace.plan.arrow import arrow_schema
+        from tailrace.schemes.parquet.row_groups import contents_of, opened
 
         schema = arrow_schema((self.fields or Fields()).pick(columns))
-        with split.file.open() as stream:
-            file = _opened(stream)
-            with _naming(split.file):
-                self._check_fields(file.schema_arrow, schema, split.file)
-            for index in _row_groups(file.metadata, split):
-                group = file.metadata.row_group(index)
-                if not columns:
-                    yield make_batch([], [], group.num_rows)
-                    continue
-                rows = max(1, min(_BATCH_ROWS, group.num_rows * _BATCH_BYTES // max(1, group.total_byte_size)))
-                for batch in file.iter_batches(rows, [index], list(columns), use_threads=False):
+        contents = contents_of(split, columns, self.comparisons)
+        with _naming(split.file):
+            self._check_fields(contents.schema, schema, split.file)
+        groups = contents.groups_in(split)
+        yield from (Skipped(group.rows) for group in groups if group.ruled_out)
+        groups = [group for group in groups if not group.ruled_out]
+        if not (columns and groups):
+            yield from (make_batch([], [], group.rows) for group in groups)
+            return
+        with split.file.open(*(span for group in groups for span in group.spans)) as stream:
+            if stream.size() != contents.size:
+                raise EOFError("it changed while it was read")
+            file = opened(stream, contents.metadata)
+            for group in groups:
+                for batch in file.iter_batches(group.batch_rows, [group.index], list(columns), use_threads=False):
                     arrays = [_converted(batch[field.name], field, split.file) for field in schema]
                     yield make_batch(arrays, columns, batch.num_rows)
 
@@ -113,16 +125,17 @@ def _plain_fields(file: File) -> Fields | None:
 
 def _any_fields(file: File) -> Fields:
     from tailrace.plan.arrow import fields_of
+    from tailrace.schemes.parquet.row_groups import ending_range, opened
 
-    with reading(file.name), file.open() as stream:
-        opened = _opened(stream)
-    for leaf in opened.schema:
+    with reading(file.name), file.open(ending_range(file)) as stream:
+        parquet = opened(stream)
+    for leaf in parquet.schema:
         if leaf.converted_type == "INTERVAL":  # which PyArrow would give as twelve bytes
             raise SourceError(
                 f'the field "{leaf.path}" of {file.name} is an interval, which no type holds. {READ_AROUND}'
             )
     with _naming(file):
-        return fields_of(_holdable(opened.schema_arrow))
+        return fields_of(_holdable(parquet.schema_arrow))
 
 
 @contextmanager
@@ -132,23 +145,6 @@ def _naming(file: File) -> Iterator[None]:
         yield
     except PlanError as error:
         raise PlanError(f"in {file.name}, {error}. {READ_AROUND}") from None
-
-
-def _opened(stream: pa.NativeFile) -> pq.ParquetFile:
-    import pyarrow.parquet as pq
-
-    return pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", page_checksum_verification=True, pre_buffer=False)
-
-
-def _row_groups(metadata: pq.FileMetaData, split: Split) -> list[int]:
-    """A row group belongs to the split at its share of the way through the file, as measured by size."""
-    sizes = [max(1, metadata.row_group(index).total_byte_size) for index in range(metadata.num_row_groups)]
-    total, before, chosen = sum(sizes), 0, []
-    for index, size in enumerate(sizes):
-        if split.start <= split.file.size * before // total < split.start + split.size:
-            chosen.append(index)
-        before += size
-    return chosen
 
 
 def _holdable(schema: pa.Schema) -> pa.Schema:

@@ -68,7 +68,7 @@ def _type_of(element: Choice) -> Type:
 
 def read_split(split: Split, fields: Fields, columns: Sequence[str]) -> Iterator[pa.RecordBatch | BadLine]:
     """Every field is decoded, as any of them can make a record bad."""
-    with split.file.open() as stream:
+    with split.file.open(range(1), split.expected) as stream:
         header = read_header(stream, split.file)
         noted = _noted_fields(header.metadata[FIELDS_KEY]) if FIELDS_KEY in header.metadata else fields
         if set(noted) == set(fields) and list(noted) != list(fields):

@@ -101,7 +101,7 @@ def line_start(stream: pa.NativeFile, position: int) -> int:
 def blocks(split: Split, encoding: str = UTF8, boundary: Boundary = line_start, size: int = 0) -> Iterator[Block]:
     """The lines that start in a split, without the file's byte order mark. Give `size` to read only a few."""
     file, step = split.file, size or BLOCK_BYTES
-    with file.stream() as stream, ExitStack() as stack:
+    with file.stream(range(size) or split.expected) as stream, ExitStack() as stack:
         offset = boundary(stream, split.start) if split.start else 0
         if file.splittable and file.size and encoding == UTF8:  # some files, as in /proc, do not know their size
             end = stream.size() if split.end is None else boundary(stream, split.end)

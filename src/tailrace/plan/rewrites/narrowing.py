@@ -1,18 +1,19 @@
-"""Skip the files of partitions that a filter would remove."""
+"""Skip the files of partitions, and the parts of files, that a filter would remove."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from tailrace.plan.comparisons import comparison_in
 from tailrace.plan.expressions import Call, Column, Expression, columns_in
 from tailrace.plan.functions import can_fail
 from tailrace.plan.nodes import Filter, Node, Project, Scan, count_uses, rebuild, walk
 
 
-def skip_partitions(roots: Sequence[Node], settled: Callable[[Node], bool]) -> list[Node]:
-    """Copy conditions on partition fields into the scan that only they read from."""
+def narrow_scans(roots: Sequence[Node], settled: Callable[[Node], bool]) -> list[Node]:
+    """Copy conditions into the scan that only they read from."""
     uses = count_uses(*roots, stop=settled)
     nodes = [node for node in walk(*roots, stop=settled) if not settled(node)]
-    if not any(isinstance(node, Scan) and node.source.partition_fields for node in nodes):
+    if not any(isinstance(node, Filter) for node in nodes):
         return list(roots)
 
     conditions: dict[Node, list[Expression]] = {node: [] for node in nodes}
@@ -22,9 +23,11 @@ def skip_partitions(roots: Sequence[Node], settled: Callable[[Node], bool]) -> l
 
     narrowed: dict[Node, Node] = {}
     for node in nodes:
-        if isinstance(node, Scan) and (partition := set(node.source.partition_fields)):
-            usable = (condition for condition in conditions[node] if columns_in(condition) <= partition)
-            narrowed[node] = replace(node, keep=(*node.keep, *usable))
+        if isinstance(node, Scan) and conditions[node]:
+            partition = set(node.source.partition_fields)
+            keep = [condition for condition in conditions[node] if partition and columns_in(condition) <= partition]
+            comparisons = filter(None, (comparison_in(each) for each in conditions[node] if each not in keep))
+            narrowed[node] = replace(node, keep=(*node.keep, *keep), comparisons=(*node.comparisons, *comparisons))
     return rebuild(*roots, change=lambda node: narrowed.get(node, node), stop=settled)
 
 

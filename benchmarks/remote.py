@@ -1,0 +1,95 @@
+"""Time reading from S3 beside Polars. The store is `store.py`, on this machine.
+
+Usage: python benchmarks/remote.py [--rows 10000000] [--runs 3] [CASE ...]
+"""
+
+import os
+import sys
+from datetime import date
+
+from timing import WORK, chosen_options, compare, python, report
+
+ROWS = """SELECT i AS id, DATE '2020-01-01' + (i * 1000 // {rows})::INT AS day, hash(i) % 1000000 / 100 AS price,
+    'city ' || hash(i, 1) % 5000 AS city, (hash(i, 2) % 50)::INT AS shop, md5(i::TEXT) AS note
+    FROM range({rows}) r(i)"""
+FILES = {
+    "small groups.parquet": "FORMAT parquet",
+    "large groups.parquet": "FORMAT parquet, ROW_GROUP_SIZE 2000000",
+    "days": "FORMAT parquet, PARTITION_BY day",
+    "rows.csv": "FORMAT csv",
+    "rows.csv.zst": "FORMAT csv, COMPRESSION zstd",
+    "csv days": "FORMAT csv, PARTITION_BY day",
+}
+STORE_OPTIONS = ["AWS_ENDPOINT_URL", "AWS_ALLOW_HTTP", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
+DAY = date(2021, 6, 1)
+# The source, whether to keep one day only, and the fields to take the maximum of.
+FEW, ALL = ["price"], ["id", "day", "price", "city", "note"]
+CASES = {
+    "parquet": ("small groups.parquet", False, ALL),
+    "parquet_few_fields": ("small groups.parquet", False, FEW),
+    "parquet_one_day": ("small groups.parquet", True, ALL),
+    "large_groups": ("large groups.parquet", False, ALL),
+    "large_groups_few_fields": ("large groups.parquet", False, FEW),
+    "partitions": ("days", False, ALL),
+    "pattern": ("days/*/*.parquet", False, ALL),
+    "one_partition": ("days", True, ALL),
+    "csv": ("rows.csv", False, ALL),
+    "zstd": ("rows.csv.zst", False, ALL),
+    "csv_partitions": ("csv days", False, ALL),
+}
+
+
+def with_tailrace(source, one_day, fields, output):
+    import tailrace as tr
+
+    rows = tr.read(f"s3://bucket/{source}")
+    rows = rows.filter(tr.col("day") == DAY) if one_day else rows
+    tr.Flow("remote", rows.group_by("shop").agg(**{name: tr.col(name).max() for name in fields}).write(output)).run()
+
+
+def with_polars(source, one_day, fields, output):
+    import polars as pl
+
+    url = f"s3://bucket/{source}" + "/" * source.endswith("days")
+    options = {
+        "storage_options": {name.lower(): os.environ[name] for name in STORE_OPTIONS},
+        "credential_provider": None,
+    }
+    if "csv" not in source:
+        rows = pl.scan_parquet(url, hive_partitioning="days" in source, **options)
+    elif source.endswith("days"):
+        rows = pl.scan_csv(url, include_file_paths="day", **options)
+        rows = rows.with_columns(pl.col("day").str.slice(len(url) + len("day="), 10))
+    else:
+        rows = pl.scan_csv(url, **options)
+    rows = rows.filter(pl.col("day") == DAY) if one_day else rows
+    rows.group_by("shop").agg(pl.col(fields).max()).sink_csv(output)
+
+
+def main():
+    import duckdb
+    from store import serving
+
+    options = chosen_options(__doc__)
+    (folder := WORK / f"remote-{options.rows}" / "bucket").mkdir(parents=True, exist_ok=True)
+    os.chdir(folder.parent)
+    for name, how in FILES.items():
+        if not (folder / name).exists():
+            duckdb.execute(f"COPY ({ROWS.format(rows=options.rows)}) TO '{folder / name}' ({how})")
+    with serving(folder) as variables:
+        os.environ.update(variables)
+        for case in options.only or CASES:
+            outputs = {tool: f"{tool}.csv" for tool in ("tailrace", "polars")}
+            commands = {tool: python(__file__, "--run", tool, case, output) for tool, output in outputs.items()}
+            report(case, compare(commands, options.runs, outputs))
+            ours, theirs = (duckdb.sql(f"FROM '{output}' ORDER BY ALL").fetchall() for output in outputs.values())
+            if ours != theirs or not ours:
+                sys.exit(f"{case}: the rows differ")
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--run", tool, case, output]:
+            {"tailrace": with_tailrace, "polars": with_polars}[tool](*CASES[case], output)
+        case _:
+            main()
