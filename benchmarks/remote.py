@@ -48,13 +48,13 @@ def with_tailrace(source, one_day, fields, output):
 
 
 def with_polars(source, one_day, fields, output):
+    if "days" in source:  # or it would have only a few files under way
+        os.environ.update(POLARS_MAX_CONCURRENT_SCANS="32", POLARS_NUM_READERS_PRE_INIT="32")
     import polars as pl
 
     url = f"s3://bucket/{source}" + "/" * source.endswith("days")
-    options = {
-        "storage_options": {name.lower(): os.environ[name] for name in STORE_OPTIONS},
-        "credential_provider": None,
-    }
+    keys = {name.lower(): os.environ[name] for name in STORE_OPTIONS}
+    options = {"storage_options": keys, "credential_provider": None}
     if "csv" not in source:
         rows = pl.scan_parquet(url, hive_partitioning="days" in source, **options)
     elif source.endswith("days"):

@@ -7,15 +7,18 @@ import pickle
 import zipfile
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
+from tailrace.schemes.parquet import writing as parquet_writing
+from tailrace.storage import downloads, files
 from tailrace.storage.files import using_file_systems
 from tailrace.storage.listing import list_files
 from tailrace.storage.manifest import UNFINISHED
 from tailrace.storage.remote import ArrowFileSystems
-from tests.formats.helpers import clean, save, scan, tuples
+from tests.formats.helpers import clean, copy, save, scan, tuples
 from tests.outputs.test_s3 import bucket, endpoint  # noqa: F401
 
 
@@ -58,6 +61,61 @@ def test_a_tree_is_listed_as_on_disk_and_not_folder_by_folder(store, tmp_path, c
     store.put(f"tree/z/{UNFINISHED}", b"")
     with pytest.raises(tr.SourceError, match="tree/z is unfinished"):
         list_files(store / "tree")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["*", "*/*", "*/in/*.csv", "*/in/1.csv", "d1*/*/*", "**/1.csv", "{d1,d2}/**", "d[3]/*"]
+)
+def test_a_pattern_matches_as_on_disk_in_few_requests(store, tmp_path, caplog, pattern):
+    for name in ["d[3]/x", "d1/_hidden/1.csv", *(f"d{day}/in/{part}.csv" for day in range(40) for part in (1, 2))]:
+        store.put(f"tree/{name}", b"n")
+        save(tmp_path / name, "n")
+    with caplog.at_level(logging.INFO, "werkzeug"):
+        found = [file.path.removeprefix(store / "tree") for file in list_files(store / f"tree/{pattern}")]
+    assert found == [file.path.removeprefix(str(tmp_path)) for file in list_files(f"{tmp_path}/{pattern}")]
+    assert 0 < len(caplog.records) < (120 if pattern.startswith("d1") else 40)
+
+
+@pytest.mark.parametrize("days", [2, 40])
+@pytest.mark.parametrize("folder", ["tree", "tree/d1", "tree/d1/in"])
+def test_a_pattern_does_not_reach_into_an_unfinished_output(store, days, folder):
+    for day in range(days):
+        store.put(f"tree/d{day}/in/a.csv", b"n")
+    store.put(f"{folder}/{UNFINISHED}", b"")
+    for pattern in ("*/in/*.csv", "*/in/a.csv", "*/*", "**/a.csv"):
+        with pytest.raises(tr.SourceError, match="is unfinished"):
+            list_files(store / f"tree/{pattern}")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.csv.gz", "a.csv.zst", "a.avro", "a.parquet"])
+def test_a_file_of_many_blocks_and_splits_gives_the_rows_that_it_does_on_disk(store, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(downloads, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(files, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(parquet_writing, "_GROUP_ROWS", 1000)
+    rows = [(n, f"line\n{n**3}") for n in range(20_000)]
+    copy(tr.table(rows, {"n": int, "s": str}), tmp_path / name, "local")
+    store.put(name, (tmp_path / name).read_bytes())
+    assert clean(store / name, size=50_000) == clean(store / name) == rows
+
+
+def test_small_files_keep_their_order_their_names_and_their_bad_lines(store):
+    for number in range(70):
+        store.put(f"many/k={number:02}/a.csv", f"n\n{'bad' if number == 41 else number}\n".encode())
+    scheme, partitions = tr.Delimited({"n": int}), {"k": int}
+    rows, [bad] = scan(store / "many", scheme, partitions=partitions, path_field="path")
+    assert rows == [(n, n, store / f"many/k={n:02}/a.csv") for n in range(70) if n != 41]
+    assert (bad.file, bad.line, bad.raw) == (store / "many/k=41/a.csv", 2, "bad")
+
+
+def test_only_the_wanted_fields_and_row_groups_are_fetched(store, monkeypatch):
+    table, fetched, fetch = io.BytesIO(), [], downloads._fetch
+    rows = pa.table({"n": pa.arange(0, 400_000), "other": pc.random(400_000)})
+    pq.write_table(rows, table, row_group_size=100_000, use_dictionary=False, compression="none")
+    store.put("a.parquet", table.getvalue())
+    monkeypatch.setattr(downloads, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(downloads, "_fetch", lambda *asked: fetched.append(asked[-1]) or fetch(*asked))
+    assert tuples(tr.read(store / "a.parquet").filter(tr.col("n") == 150_000).select("n"), "local") == [(150_000,)]
+    assert 800_000 < sum(fetched) < 1_500_000
 
 
 def test_parquet_and_a_member_of_a_zip(store):

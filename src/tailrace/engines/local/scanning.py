@@ -18,11 +18,12 @@ from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
 from tailrace.schemes.scheme import Skipped
 from tailrace.schemes.source import Source
+from tailrace.settings import Settings
 from tailrace.storage.files import File, is_in_store
 
 _SPLIT_BYTES = 8 << 20
 _WAITING_BATCHES = 8
-_THREADS_FOR_A_STORE = 8  # they mostly wait
+_THREADS_FOR_A_STORE, _MEMORY_FOR_EACH = 8, 512 << 20
 _BAD_LINES_IN_A_RUN = 1 << 10
 
 
@@ -33,14 +34,13 @@ class ScanStream(Stream):
         files: Sequence[File],
         fields: Fields,
         trap: NoteTaker | None,
-        threads: int,
+        settings: Settings,
         advance: Callable[[float], None],
     ) -> None:
         super().__init__(fields)
         self.rows: int | None = None  # known once the stream has been read to its end
         self._reads = [partial(source.read, split, list(fields)) for split in source.splits(files, _SPLIT_BYTES)]
-        self._trap, self._advance = trap, advance
-        self._threads = max(threads, _THREADS_FOR_A_STORE) if any(map(is_in_store, source.paths)) else threads
+        self._trap, self._threads, self._advance = trap, _threads_for(source, settings), advance
         self._bad_lines_told = 0
 
     def batches(self) -> Generator[pa.RecordBatch]:
@@ -65,6 +65,13 @@ class ScanStream(Stream):
         if number > self._bad_lines_told:  # a second pass meets the same lines in the same order
             self._bad_lines_told = number
             self._trap(bad)
+
+
+def _threads_for(source: Source, settings: Settings) -> int:
+    """Those that read from a store mostly wait, so there are more of them where the memory allows."""
+    if not any(map(is_in_store, source.paths)):
+        return settings.threads
+    return max(settings.threads, min(_THREADS_FOR_A_STORE, settings.memory // _MEMORY_FOR_EACH))
 
 
 def _in_runs(

@@ -85,7 +85,7 @@ class LocalSession(Session):
         from tailrace.engines.local.scanning import ScanStream
 
         view = View(self._name(), fields, size=size)
-        self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings.threads, self._advance)
+        self._streams[view] = ScanStream(source, files, fields, trap, self._context.settings, self._advance)
         return view
 
     def ranges(self, source: Source, files: Callable[[], Sequence[File]], fields: Fields) -> Ranges:
