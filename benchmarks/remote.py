@@ -1,4 +1,4 @@
-"""Time reading from S3 beside Polars. The store is `store.py`, on this machine.
+"""Time reading from S3 and writing to it, beside Polars. The store is `store.py`, on this machine.
 
 Usage: python benchmarks/remote.py [--rows 10000000] [--runs 3] [CASE ...]
 """
@@ -37,6 +37,33 @@ CASES = {
     "zstd": ("rows.csv.zst", False, ALL),
     "csv_partitions": ("csv days", False, ALL),
 }
+# What to copy the rows to, from a local file, and by which field.
+WRITES = {
+    "write_parquet": ("out.parquet", None),
+    "write_csv": ("out.csv", None),
+    "write_partitions": ("out", "day"),
+}
+
+
+def write_with_tailrace(name, key, folder):
+    import tailrace as tr
+
+    rows = tr.read("bucket/small groups.parquet")
+    tr.Flow("remote", rows.write(f"s3://bucket/{folder}/{name}", partition_by=key or ())).run()
+
+
+def write_with_polars(name, key, folder):
+    import polars as pl
+
+    rows, url = pl.scan_parquet("bucket/small groups.parquet"), f"s3://bucket/{folder}/{name}"
+    if name.endswith(".csv"):
+        rows.sink_csv(url, **polars_options())
+    else:
+        rows.sink_parquet(pl.PartitionBy(url, key=key) if key else url, compression="snappy", **polars_options())
+
+
+def polars_options():
+    return {"storage_options": {name.lower(): os.environ[name] for name in STORE_OPTIONS}, "credential_provider": None}
 
 
 def with_tailrace(source, one_day, fields, output):
@@ -53,8 +80,7 @@ def with_polars(source, one_day, fields, output):
     import polars as pl
 
     url = f"s3://bucket/{source}" + "/" * source.endswith("days")
-    keys = {name.lower(): os.environ[name] for name in STORE_OPTIONS}
-    options = {"storage_options": keys, "credential_provider": None}
+    options = polars_options()
     if "csv" not in source:
         rows = pl.scan_parquet(url, hive_partitioning="days" in source, **options)
     elif source.endswith("days"):
@@ -64,6 +90,32 @@ def with_polars(source, one_day, fields, output):
         rows = pl.scan_csv(url, **options)
     rows = rows.filter(pl.col("day") == DAY) if one_day else rows
     rows.group_by("shop").agg(pl.col(fields).max()).sink_csv(output)
+
+
+def time_read(case, runs):
+    import duckdb
+
+    outputs = {tool: f"{tool}.csv" for tool in ("tailrace", "polars")}
+    commands = {tool: python(__file__, "--run", tool, case, output) for tool, output in outputs.items()}
+    report(case, compare(commands, runs, outputs))
+    ours, theirs = (duckdb.sql(f"FROM '{output}' ORDER BY ALL").fetchall() for output in outputs.values())
+    if ours != theirs or not ours:
+        sys.exit(f"{case}: the rows differ")
+
+
+def time_write(case, runs):
+    import polars as pl
+
+    report(case, compare({tool: python(__file__, "--write", tool, case) for tool in ("tailrace", "polars")}, runs))
+    name, key = WRITES[case]
+    scan = pl.scan_csv if name.endswith(".csv") else pl.scan_parquet
+    written = scan(f"s3://bucket/tailrace/**/{name}" + "/*/*.parquet" * bool(key), **polars_options())
+    totals = (
+        rows.select(pl.len(), pl.col("id", "shop").cast(pl.Int64).sum()).collect().row(0)
+        for rows in (written, pl.scan_parquet("bucket/small groups.parquet"))
+    )
+    if next(totals) != tuple(runs * total for total in next(totals)):
+        sys.exit(f"{case}: the rows differ")
 
 
 def main():
@@ -78,18 +130,16 @@ def main():
             duckdb.execute(f"COPY ({ROWS.format(rows=options.rows)}) TO '{folder / name}' ({how})")
     with serving(folder) as variables:
         os.environ.update(variables)
-        for case in options.only or CASES:
-            outputs = {tool: f"{tool}.csv" for tool in ("tailrace", "polars")}
-            commands = {tool: python(__file__, "--run", tool, case, output) for tool, output in outputs.items()}
-            report(case, compare(commands, options.runs, outputs))
-            ours, theirs = (duckdb.sql(f"FROM '{output}' ORDER BY ALL").fetchall() for output in outputs.values())
-            if ours != theirs or not ours:
-                sys.exit(f"{case}: the rows differ")
+        for case in options.only or [*CASES, *WRITES]:
+            (time_write if case in WRITES else time_read)(case, options.runs)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["--run", tool, case, output]:
             {"tailrace": with_tailrace, "polars": with_polars}[tool](*CASES[case], output)
+        case ["--write", tool, case]:
+            write = {"tailrace": write_with_tailrace, "polars": write_with_polars}[tool]
+            write(*WRITES[case], f"{tool}/{os.getpid()}")
         case _:
             main()

@@ -4,14 +4,16 @@ import json
 import logging
 import subprocess
 import sys
+import time
 import uuid
 
+import pyarrow as pa
 import pytest
 
 import tailrace as tr
 from tailrace.engines.choice import using
 from tailrace.errors import OutputError, RowError, SourceError
-from tailrace.storage import locks, remote_place
+from tailrace.storage import locks, remote_place, uploads
 from tailrace.storage.place import Place
 from tests.outputs.helpers import days, held, numbers, write
 
@@ -71,6 +73,37 @@ def test_a_file_is_written_replaced_and_left_by_a_failure(bucket, monkeypatch):
     bucket.put("a/out.csv", b"n\n10\n")
     with pytest.raises(OutputError, match="has changed"):
         write(numbers(3), bucket / "a/out.csv")
+
+
+def test_a_commit_waits_for_a_slow_copy(bucket, monkeypatch):
+    from moto.s3.models import S3Backend
+
+    def slowly(backend, source, bucket_name, name, *arguments, **options):
+        time.sleep(6 * (name == "out.csv"))
+        return copy_object(backend, source, bucket_name, name, *arguments, **options)
+
+    copy_object = S3Backend.copy_object
+    monkeypatch.setattr(S3Backend, "copy_object", slowly)
+    write(numbers(1), bucket / "out.csv")
+    assert held(bucket / "out.csv") == [1]
+
+
+def test_a_writer_waits_for_the_store(bucket, monkeypatch):
+    flush, waits = uploads._Paced.flush, []
+    monkeypatch.setattr(uploads, "WAITING_BYTES", 1000)
+    monkeypatch.setattr(uploads._Paced, "flush", lambda stream: waits.append(flush(stream)))
+    write(tr.table(pa.table({"n": pa.arange(0, 5000)})), bucket / "out.parquet")
+    assert waits
+    assert held(bucket / "out.parquet") == list(range(5000))
+
+
+def test_many_partitions_are_written_and_replaced_whole(bucket):
+    for first in (0, 20):
+        rows = tr.table([(n, n // 10, n % 10) for n in range(first, first + 40)], {"n": int, "a": int, "b": int})
+        write(rows, bucket / "out", partition_by=["a", "b"], mode="replace")
+    assert held(bucket / "out") == list(range(20, 60))
+    keys = [item["Key"] for item in bucket.client.list_objects_v2(Bucket=bucket.name)["Contents"]]
+    assert [key for key in keys if key.startswith(("out/a=0", "out/a=1", "out/."))] == []
 
 
 def test_the_modes_of_a_folder(bucket):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from contextvars import copy_context
@@ -17,7 +18,7 @@ from tailrace.schemes.target import Target as Target
 from tailrace.settings import Settings
 from tailrace.storage.commit import Destination, Publish
 from tailrace.storage.compression import compressing
-from tailrace.storage.files import is_local, locate
+from tailrace.storage.files import is_in_store, is_local, locate
 from tailrace.storage.flushing import flushing
 from tailrace.storage.interrupts import uninterrupted
 from tailrace.storage.journal import repair
@@ -25,12 +26,13 @@ from tailrace.storage.locks import Taken
 from tailrace.storage.manifest import Manifest
 from tailrace.storage.partitions import folder_name
 from tailrace.storage.place import Place
+from tailrace.storage.remote import REQUESTS_AT_ONCE
 from tailrace.storage.staging import Staging
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_MOST_OPEN_FILES = 4
+_MOST_ENCODERS = 4
 
 
 @frozen
@@ -94,7 +96,7 @@ class Output:
         with _writing(self.target.path):
             empty, name = self._write_file(0, "", _Tally(())), os.urandom(8).hex()
             with (
-                system.open_output_stream(f"{self.staging}/{name}", compression=None) as whole,
+                self._create(name) as whole,
                 closing(opened([empty, *sorted(pieces, key=lambda piece: piece.index)])) as files,
             ):
                 self.target.scheme.write_joined(whole, files)
@@ -112,27 +114,37 @@ class Output:
         from tailrace.schemes.partitioned import by_partition
 
         keys, context = self.target.fields.pick(self.target.partition_by), copy_context()
+        encoders = min(pa.cpu_count(), _MOST_ENCODERS)
+        turns = threading.Semaphore(encoders)  # the other threads wait for a store to take their files
 
         def write(folder: str, rows: Iterable[pa.RecordBatch]) -> Part:
-            return context.copy().run(self._write_file, index, folder, _Tally(rows))
+            return context.copy().run(self._write_file, index, folder, _Tally(rows), turns)
 
         # After a failure the partitions close first, which stops the writers that the pool then waits for.
         with (
-            ThreadPoolExecutor(min(pa.cpu_count(), _MOST_OPEN_FILES), "tailrace-write") as pool,
+            ThreadPoolExecutor(REQUESTS_AT_ONCE if is_in_store(self.location) else encoders, "tailrace-write") as pool,
             by_partition(batches, keys, self.scratch or Settings().scratch) as partitions,
         ):
             return list(pool.map(write, partitions, partitions.values()))
 
-    def _write_file(self, index: int, partition: str, batches: _Tally) -> Part:
+    def _write_file(
+        self, index: int, partition: str, batches: _Tally, turns: threading.Semaphore | None = None
+    ) -> Part:
         name = os.urandom(8).hex()  # without an extension, no other program's pattern takes it for data
-        system, _ = locate(self.location)
         with (
             nullcontext() if partition else self._flushing(name),  # a thread for each of many small files is too dear
-            system.open_output_stream(f"{self.staging}/{name}", compression=None) as raw,
+            self._create(name) as raw,
             compressing(raw, name + self.target.extension) as stream,
+            turns or nullcontext(),
         ):
             self.target.scheme.write(stream, self.target.stored_fields, batches)
         return Part(index, name, partition, batches.rows)
+
+    def _create(self, name: str) -> pa.NativeFile:
+        from tailrace.storage.uploads import paced
+
+        stream = locate(self.location)[0].open_output_stream(f"{self.staging}/{name}", compression=None)
+        return paced(stream) if is_in_store(self.location) else stream
 
     def _flushing(self, name: str) -> AbstractContextManager[None]:
         return flushing(f"{self.staging}/{name}") if is_local(self.location) else nullcontext()

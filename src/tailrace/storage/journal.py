@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 
 from tailrace.errors import OutputError
 from tailrace.storage.manifest import SUCCESS, UNFINISHED, Manifest, decode
@@ -76,8 +77,12 @@ def _finish(
 
 def _remove_files(names: Collection[str], folder: Place) -> None:
     folder.each(lambda name: (folder / name).remove_file(), names)
-    for name in reversed(folders_of(names)):
-        (folder / name).remove_if_empty()
+    for _, level in groupby(sorted(folders_of(names), key=_depth, reverse=True), _depth):
+        folder.each(lambda name: (folder / name).remove_if_empty(), level)
+
+
+def _depth(name: str) -> int:
+    return name.count("/")
 
 
 def folders_of(names: Iterable[str]) -> list[str]:

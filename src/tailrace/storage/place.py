@@ -100,7 +100,7 @@ class Place(ABC):
 
     @abstractmethod
     def move_to(self, destination: Place) -> None:
-        """Move a file, replacing any file that is there."""
+        """Put a staged file in place of any that is there. A store copies it, and clearing the staging removes it."""
 
     @abstractmethod
     def remove_file(self) -> None: ...

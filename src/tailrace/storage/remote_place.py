@@ -58,10 +58,12 @@ class RemotePlace(Place):
             self._system.create_dir(self.path, recursive=True)
 
     def move_to(self, destination: Place) -> None:
-        if self.system_name == "s3" and self._system.get_file_info(self.path).size > _LARGEST_S3_COPY:
-            copy_files(self.path, destination.path, source_filesystem=self._system, destination_filesystem=self._system)
-        else:
+        if self.system_name != "s3":
             self._system.move(self.path, destination.path)
+        elif self._system.get_file_info(self.path).size <= _LARGEST_S3_COPY:
+            self._system.copy_file(self.path, destination.path)
+        else:
+            copy_files(self.path, destination.path, source_filesystem=self._system, destination_filesystem=self._system)
 
     def remove_file(self) -> None:
         with suppress(FileNotFoundError):
