@@ -55,6 +55,15 @@ def test_reading_through_takes_large_requests_and_holds_little(expected):
     assert len(stored.requests) < 5000 / 10
 
 
+def test_what_a_jumping_reader_leaves_behind_is_dropped():
+    stored = Stored(20_000 * BLOCK)
+    with Download(lambda: stored) as download:
+        for start in range(0, stored.size(), 500 * BLOCK):
+            download.seek(start)
+            assert download.read(40 * BLOCK) == stored.data[start : start + 40 * BLOCK]
+            assert len(download._blocks) < 400
+
+
 def test_nothing_is_fetched_between_the_expected_ranges():
     stored, expected = Stored(1000 * BLOCK), [range(600 * BLOCK, 900 * BLOCK), range(BLOCK, 300 * BLOCK)]
     with Download(lambda: stored, expected) as download:

@@ -14,7 +14,7 @@ from tailrace.storage.remote import REQUESTS_AT_ONCE
 
 BLOCK_BYTES = 256 << 10
 
-_BLOCKS_A_REQUEST, _BLOCKS_AHEAD, _BLOCKS_KEPT = 16, 128, 64
+_BLOCKS_A_REQUEST, _BLOCKS_AHEAD, _BLOCKS_KEPT, _MOST_BLOCKS = 16, 128, 64, 384
 
 
 @cache
@@ -29,7 +29,7 @@ os.register_at_fork(after_in_child=_requests.cache_clear)
 class Download(io.RawIOBase):
     """An object, fetched in blocks ahead of its reader.
 
-    Ahead means further on in the `expected` ranges. Outside them it means the next bytes, the more the more were read.
+    Ahead means further on in the `expected` ranges. Outside them it means the next bytes, more of them in a long run.
     """
 
     def __init__(self, open_object: Callable[[], pa.NativeFile], expected: Iterable[range] = ()) -> None:
@@ -38,7 +38,7 @@ class Download(io.RawIOBase):
         self._blocks: dict[int, tuple[Future[bytes], int]] = {}  # each one's request, and where in that it starts
         self._ever_asked: set[int] = set()
         self._last_read: dict[int, None] = {}
-        self._position = self._bytes_unexpected = 0
+        self._position = 0
         self._ask_for(self._expected[:_BLOCKS_AHEAD])
         self._size: int = self._object.result().size()
 
@@ -58,10 +58,10 @@ class Download(io.RawIOBase):
         span = range(self._position, self._size if size < 0 else min(self._position + size, self._size))
         if not (blocks := _blocks_of(span)):
             return b""
-        self._ask_for([*blocks, *self._ahead_of(blocks[-1], len(span))])
+        self._ask_for([*blocks, *self._ahead_of(blocks)])
         data = b"".join([self._take(block, span) for block in blocks])
         self._position += len(data)
-        self._forget_all_but_latest(blocks)
+        self._forget_old(blocks)
         return data
 
     def close(self) -> None:
@@ -70,14 +70,16 @@ class Download(io.RawIOBase):
             request.cancel()
         self._blocks.clear()
 
-    def _ahead_of(self, block: int, bytes_read: int) -> list[int]:
+    def _ahead_of(self, wanted: range) -> list[int]:
         """Nothing while half of the way is covered, so that the requests stay large."""
-        following = bisect(self._expected, block)
+        last = wanted[-1]
+        following = bisect(self._expected, last)
         coming: Sequence[int] = self._expected[following : following + _BLOCKS_AHEAD]
-        if self._expected[following - 1 : following] != [block]:
-            self._bytes_unexpected += bytes_read
-            reach = min(4 * (self._bytes_unexpected // BLOCK_BYTES), _BLOCKS_AHEAD)
-            coming = _blocks_of(range(self._size))[block + 1 : block + 1 + reach]
+        if self._expected[following - 1 : following] != [last]:
+            first = wanted[0]
+            while first - 1 in self._last_read:
+                first -= 1
+            coming = _blocks_of(range(self._size))[last + 1 :][: min(4 * (last - first), _BLOCKS_AHEAD)]
         if not coming or coming[len(coming) // 2] in self._ever_asked:
             return []
         return [each for each in coming if each not in self._ever_asked]
@@ -97,13 +99,16 @@ class Download(io.RawIOBase):
         data = memoryview(request.result())[offset : offset + BLOCK_BYTES]
         return data[max(span.start - start, 0) : span.stop - start]
 
-    def _forget_all_but_latest(self, just_read: range) -> None:
-        """Readers step back a little, as to the start of a line."""
+    def _forget_old(self, just_read: range) -> None:
+        """Readers step back a little, as to the start of a line. Some jump, and never come to what was ahead."""
         for block in just_read:
             self._last_read.pop(block, None)
             self._last_read[block] = None
         for block in list(islice(self._last_read, max(len(self._last_read) - _BLOCKS_KEPT, 0))):
-            del self._last_read[block], self._blocks[block]
+            del self._last_read[block]
+            self._blocks.pop(block, None)
+        for block in list(islice(self._blocks, max(len(self._blocks) - _MOST_BLOCKS, 0))):
+            del self._blocks[block]
 
 
 def _blocks_of(span: range) -> range:
