@@ -66,6 +66,15 @@ def test_a_thread_that_is_stopped_before_its_work_begins_says_so():
     require_stopped(thread, outcome)
 
 
+def test_another_monitoring_tool_keeps_its_number():
+    sys.monitoring.use_tool_id(4, "other")
+    try:
+        require_stopped(*started(lambda: (stop_myself(), spin())))
+        assert sys.monitoring.get_tool(4) == "other"
+    finally:
+        sys.monitoring.free_tool_id(4)
+
+
 def test_other_threads_go_on():
     release = threading.Event()
     other, other_outcome = started(lambda: release.wait() and fibonacci(10))

@@ -4,6 +4,7 @@ import gzip
 import io
 import logging
 import pickle
+import random
 import zipfile
 
 import pyarrow as pa
@@ -116,6 +117,22 @@ def test_only_the_wanted_fields_and_row_groups_are_fetched(store, monkeypatch):
     monkeypatch.setattr(downloads, "_fetch", lambda *asked: fetched.append(asked[-1]) or fetch(*asked))
     assert tuples(tr.read(store / "a.parquet").filter(tr.col("n") == 150_000).select("n"), "local") == [(150_000,)]
     assert 800_000 < sum(fetched) < 1_500_000
+
+
+def test_a_damaged_footer_neither_hangs_nor_crashes(store, monkeypatch):
+    monkeypatch.setattr(files, "_SMALL_BYTES", 0)
+    pq.write_table(pa.table({"n": range(100)}), table := io.BytesIO(), row_group_size=50, store_schema=False)
+    whole, dice, refusals = table.getvalue(), random.Random(0), 0
+    footer = int.from_bytes(whole[-8:-4], "little")
+    for _ in range(40):
+        at = len(whole) - 8 - dice.randrange(1, footer)
+        damaged = whole[:at] + dice.choice([b"\xfe" * 8, b"\xff", b"\x80"]) + whole[at:-8]
+        store.put("a.parquet", damaged + (footer + len(damaged) + 8 - len(whole)).to_bytes(4, "little") + b"PAR1")
+        try:
+            clean(store / "a.parquet", tr.Parquet({"n": int}))
+        except tr.SourceError:
+            refusals += 1
+    assert refusals > 10
 
 
 def test_parquet_and_a_member_of_a_zip(store):

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from sys import monitoring
 from types import FrameType
 
-_TOOL = 4  # a number that Python has not set aside for debuggers and the like
+_TOOLS = (4, 3, 5, 2, 1, 0)  # first those that Python has not set aside for debuggers and the like
 _MOMENTS = monitoring.events.PY_START, monitoring.events.JUMP
 # Cut short, these would leave a module half imported or something open, or have the exception printed and ignored.
 _LEFT_TO_FINISH = frozenset({"_find_and_load", "__exit__", "__del__", "finalize.__call__"})
@@ -54,7 +54,7 @@ class StoppableThread(threading.Thread):
         with _guard:
             self._is_done = True
             if _stopping == {threading.get_ident()}:
-                monitoring.free_tool_id(_TOOL)
+                monitoring.free_tool_id(_tool_named("tailrace"))
             _stopping.discard(threading.get_ident())
             _shielded.discard(threading.get_ident())
 
@@ -70,10 +70,14 @@ def shielded() -> Iterator[None]:
 
 
 def _watch() -> None:
-    monitoring.use_tool_id(_TOOL, "tailrace")
+    monitoring.use_tool_id(tool := _tool_named(None), "tailrace")
     for moment in _MOMENTS:
-        monitoring.register_callback(_TOOL, moment, _raise_if_stopping)
-    monitoring.set_events(_TOOL, sum(_MOMENTS))
+        monitoring.register_callback(tool, moment, _raise_if_stopping)
+    monitoring.set_events(tool, sum(_MOMENTS))
+
+
+def _tool_named(name: str | None) -> int:
+    return next(tool for tool in _TOOLS if monitoring.get_tool(tool) == name)
 
 
 def _raise_if_stopping(*_: object) -> None:

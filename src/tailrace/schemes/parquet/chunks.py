@@ -54,14 +54,15 @@ def ask(ending: bytes, query: str, **parameters: object) -> list[Any]:
 
 
 def chunks_of(
-    ending: bytes, schema: pq.ParquetSchema, columns: Collection[str], comparisons: Sequence[Comparison]
+    stream: pa.NativeFile, metadata: pq.FileMetaData, columns: Collection[str], comparisons: Sequence[Comparison]
 ) -> Chunks:
-    leaves = list(schema)
+    leaves, ending, file_size = list(metadata.schema), ending_of(stream, metadata), stream.size()
     wanted = [place for place, leaf in enumerate(leaves) if leaf.path in columns or leaf.path.split(".")[0] in columns]
     tests = {place: [each for each in comparisons if _is_of(leaves[place], each)] for place in wanted}
     chunks = Chunks(defaultdict(list), set())
     for group, place, all_null, least, most, start, size in ask(ending, _CHUNKS, leaves=wanted):
-        chunks.spans[group].append(range(start, start + size))
+        if start and size and 0 < start < start + size <= file_size:  # or the reader will find it damaged
+            chunks.spans[group].append(range(start, start + size))
         if any(all_null or _rules_out(each, least, most) for each in tests[place]):
             chunks.ruled_out.add(group)
     return chunks

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tailrace.frozen import frozen
 from tailrace.plan.comparisons import Comparison
-from tailrace.schemes.parquet.chunks import Chunks, chunks_of, ending_of
+from tailrace.schemes.parquet.chunks import Chunks, chunks_of
 from tailrace.schemes.scheme import Split
 from tailrace.storage.files import File, HeldFile, is_in_store
 
@@ -78,7 +78,7 @@ def _contents(file: File, columns: Sequence[str], comparisons: Sequence[Comparis
         metadata, chunks = parquet.metadata, Chunks({}, set())
         is_far = is_in_store(file.path) and not isinstance(file, HeldFile)
         if columns and (is_far or (comparisons and metadata.num_row_groups > 1)):
-            chunks = chunks_of(ending_of(stream, metadata), parquet.schema, set(columns), comparisons)
+            chunks = chunks_of(stream, metadata, set(columns), comparisons)
     stored = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     sizes = [max(1, group.total_byte_size) for group in stored]
     starts = list(accumulate(sizes, initial=0))
