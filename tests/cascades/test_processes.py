@@ -123,6 +123,37 @@ def test_a_signal_in_the_middle_of_a_query_stops_the_whole_cascade(path, output,
     assert leftovers(".") == []
 
 
+STUCK = """
+import time
+import tailrace as tr
+
+@tr.job
+def stuck():
+    while True:
+        try:
+            open("waiting", "w").close()
+            time.sleep(100)
+        except KeyboardInterrupt:
+            pass
+"""
+
+
+def test_a_second_signal_ends_a_run_that_is_deaf_to_them():
+    Path("stuck.py").write_text(STUCK)
+    with subprocess.Popen([sys.executable, "-B", "-m", "tailrace", "run", "stuck.py"]) as process:
+        try:
+            while not os.path.exists("waiting"):
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(timeout=3)
+            process.terminate()
+            assert process.wait(timeout=60) == 130
+        finally:
+            process.kill()
+
+
 def test_the_exit_status_tells_the_truth(job, engine, capsys):
     def status(*arguments):
         return command_status(["run", "nightly.py", *arguments, "--engine", engine])

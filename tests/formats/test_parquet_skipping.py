@@ -96,6 +96,11 @@ def test_a_flow_counts_the_rows_that_it_skips(rows, engine):
     assert (done.read, sorted(row[0] for row in tuples(tr.read("out"), engine))) == ({"a.parquet": 100}, [42, 43])
 
 
+@pytest.mark.parametrize("emptied", [lambda rows: rows.limit(0), lambda rows: rows.filter(col("n") < 20)])
+def test_skipped_rows_count_also_if_no_query_asks_for_any(rows, emptied):
+    assert copy(emptied(rows.filter(col("n") > 50)), "out", "local").read == {"a.parquet": 100}
+
+
 @pytest.mark.parametrize(
     "flow",
     [

@@ -135,6 +135,12 @@ def test_a_damaged_footer_neither_hangs_nor_crashes(store, monkeypatch):
     assert refusals > 10
 
 
+@pytest.mark.usefixtures("bucket")
+def test_a_missing_bucket_is_not_called_damage():
+    with pytest.raises(tr.SourceError, match=r"cannot read s3://nowhere/\*\.csv: .*BUCKET"):
+        list_files("s3://nowhere/*.csv")
+
+
 def test_parquet_and_a_member_of_a_zip(store):
     table, archive = io.BytesIO(), io.BytesIO()
     pq.write_table(pa.table({"n": [1]}), table)

@@ -97,8 +97,11 @@ def _status(command: Callable[[Terminal], None], words: Sequence[str]) -> int:
 
 def _as_process(status: Callable[[], int]) -> NoReturn:
     import threading
+    from contextlib import nullcontext
 
-    if threading.current_thread() is threading.main_thread():
+    from tailrace.cli.quitting import quitting_at_second_signal
+
+    if hears_signals := threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a scheduler's stop cleans up too
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell must not fail a run
@@ -106,4 +109,5 @@ def _as_process(status: Callable[[], int]) -> NoReturn:
     # imported and again at exit, takes a tenth of a small job's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    sys.exit(status())
+    with quitting_at_second_signal() if hears_signals else nullcontext():
+        sys.exit(status())

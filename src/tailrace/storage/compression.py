@@ -5,6 +5,7 @@ from __future__ import annotations
 import bz2
 import os
 from collections import deque
+from collections.abc import Buffer
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -105,12 +106,17 @@ class _Compressor:
             self._stream.write(self._waiting.popleft().result())
 
 
-def _compress(codec: str, data: bytearray) -> bytes | pa.Buffer:
-    """Higher levels take far longer to save a little."""
-    import pyarrow as pa
+def zstd_frame(data: Buffer) -> bytes:
+    """With a checksum, which PyArrow would leave out. Without one, a changed byte only changes the rows."""
+    from compression.zstd import CompressionParameter, compress
 
+    return compress(data, options={CompressionParameter.compression_level: 1, CompressionParameter.checksum_flag: 1})
+
+
+def _compress(codec: str, data: bytearray) -> bytes:
+    """Higher levels take far longer to save a little."""
     if codec == "gzip":
         from zlib_ng import gzip_ng
 
         return gzip_ng.compress(data, 4, mtime=0)
-    return bz2.compress(data) if codec == "bz2" else pa.Codec(codec, 1).compress(data)
+    return bz2.compress(data) if codec == "bz2" else zstd_frame(data)

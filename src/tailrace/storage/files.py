@@ -191,7 +191,7 @@ def _held(file: File) -> HeldFile:
 
 
 @contextmanager
-def reading(name: str) -> Iterator[None]:
+def reading(name: str, doubt: str = ", which may be damaged or cut off") -> Iterator[None]:
     """Report a failure to read a file as a `SourceError` that names it."""
     try:
         yield
@@ -200,8 +200,8 @@ def reading(name: str) -> Iterator[None]:
     except MemoryError:
         raise
     except _signs_of_damage() as error:
-        doubt = "uses what PyArrow lacks" if isinstance(error, NotImplementedError) else "may be damaged or cut off"
-        raise SourceError(f"cannot read {name}, which {doubt}: {error}") from error
+        doubt = ", which uses what PyArrow lacks" if isinstance(error, NotImplementedError) else doubt
+        raise SourceError(f"cannot read {name}{doubt}: {error}") from error
 
 
 def _signs_of_damage() -> tuple[type[Exception], ...]:

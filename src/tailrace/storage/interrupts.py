@@ -22,7 +22,7 @@ def uninterrupted() -> Iterator[None]:
 
 @contextmanager
 def signals_held(on_signal: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """The main thread's part of `uninterrupted`. `on_signal` may hasten the end of the block."""
+    """The main thread's part of `uninterrupted`, and nothing elsewhere. `on_signal` may hasten the block's end."""
     handlers = _handlers()
     held: list[int] = []
 
@@ -37,7 +37,7 @@ def signals_held(on_signal: Callable[[], object] = lambda: None) -> Iterator[Non
     finally:
         _install(handlers)
         for waiting in held:
-            signal.raise_signal(waiting)
+            handlers[waiting](waiting, None)
 
 
 @contextmanager

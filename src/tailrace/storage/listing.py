@@ -47,7 +47,7 @@ def list_files(path: str) -> list[File]:
     A name that exists is never taken for a pattern. Names that start with `.` or `_` are read only if spelled out.
     """
     root = absolute(path)
-    with reading(path):
+    with reading(path, doubt=""):
         named = entry_at(root)
         tree = Tree()
         found = [(named, "")] if named else _expand(root, tree)

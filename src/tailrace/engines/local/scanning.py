@@ -38,7 +38,7 @@ class ScanStream(Stream):
         advance: Callable[[float], None],
     ) -> None:
         super().__init__(fields)
-        self.rows: int | None = None  # known once the stream has been read to its end
+        self._rows: int | None = None  # known once the stream has been read to its end
         self._reads = [partial(source.read, split, list(fields)) for split in source.splits(files, _SPLIT_BYTES)]
         self._trap, self._threads, self._advance = trap, _threads_for(source, settings), advance
         self._bad_lines_told = 0
@@ -57,7 +57,13 @@ class ScanStream(Stream):
                     if not isinstance(item, Skipped):
                         yield item
             self._advance(done / len(self._reads))
-        self.rows = rows
+        self._rows = rows
+
+    def count(self) -> int:
+        """The good rows, with those that the scheme skips."""
+        if self._rows is None:
+            deque(self.batches(), maxlen=0)
+        return self._rows or 0
 
     def _tell(self, bad: BadLine, number: int) -> None:
         if self._trap is None:

@@ -97,8 +97,7 @@ class LocalSession(Session):
             return scanned.rows
         if scanned in self._natives:
             return self._natives[scanned].rows
-        stream = cast("ScanStream", self._streams[scanned])
-        return sum(map(len, stream.batches())) if stream.rows is None else stream.rows
+        return cast("ScanStream", self._streams[scanned]).count()
 
     def load(self, table: pa.Table) -> View:
         from tailrace.plan.arrow import fields_of

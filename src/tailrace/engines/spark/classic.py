@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -59,11 +59,7 @@ class ClassicLink(Link):
         # Left to PySpark, Ctrl-C would wait for the job to end. So it cancels the job, and is raised after that.
         cancelling = threading.Thread(target=self._keep_cancelling, args=(done,), daemon=True)
         try:
-            with (
-                signals_held(cancelling.start)
-                if threading.current_thread() is threading.main_thread()
-                else nullcontext()
-            ):
+            with signals_held(cancelling.start):
                 yield
         finally:
             done.set()

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import warnings
+from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
@@ -21,6 +22,7 @@ from tailrace.engines.spark.link import Link
 from tailrace.errors import EngineError
 from tailrace.settings import Settings
 from tailrace.storage.files import Resolver
+from tailrace.storage.interrupts import signals_held
 from tailrace.storage.remote import ArrowFileSystems
 
 if TYPE_CHECKING:
@@ -113,7 +115,8 @@ def _start(name: str, settings: Settings) -> SparkSession:
     from pyspark import SparkConf, SparkContext
 
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else launch(settings))
+    with signals_held():  # a JVM that is left while it starts never ends
+        SparkContext._ensure_initialized(gateway=None if submitted or SparkContext._gateway else launch(settings))
     conf = SparkConf()  # holds what spark-submit's options and spark-defaults.conf said
     conf.set("spark.ui.showConsoleProgress", "false")
     conf.setAll([(key, value) for key, value in settings.items() if key.startswith("spark.")])
@@ -125,7 +128,9 @@ def _start(name: str, settings: Settings) -> SparkSession:
         conf.setMaster(f"local[{settings.threads}]")
 
     on_interrupt = signal.getsignal(signal.SIGINT)
-    context = SparkContext(conf=conf)
+    # Py4J prints a traceback for a call that is cut short. A cluster may take too long for Ctrl-C to wait.
+    with signals_held() if conf.get("spark.master", "").startswith("local") else nullcontext():
+        context = SparkContext(conf=conf)
     if threading.current_thread() is threading.main_thread() and on_interrupt is not None:
         signal.signal(signal.SIGINT, on_interrupt)  # PySpark's handler talks to the JVM in the middle of other calls
     if "PYSPARK_PYTHON" not in os.environ:

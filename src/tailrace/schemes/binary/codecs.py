@@ -13,6 +13,7 @@ from zlib_ng import zlib_ng
 from tailrace.frozen import frozen
 from tailrace.schemes.binary.arrays import Buffer
 from tailrace.schemes.binary.framing import MAX_BLOCK, Damaged, require_within_limit
+from tailrace.storage.compression import zstd_frame
 
 _SNAPPY_MOST_GROWTH = 22  # three bytes copy at most 64
 _LZ4_MOST_GROWTH = 255
@@ -108,7 +109,7 @@ def _from_chunks(decompress: Callable[[Buffer, int], Buffer], data: Buffer) -> b
 
 
 _BZIP2 = Codec(bz2.compress, partial(_drain, bz2.BZ2Decompressor))
-_ZSTD = Codec(partial(pa.compress, codec="zstd"), _unzstd)
+_ZSTD = Codec(zstd_frame, _unzstd)
 
 AVRO_CODECS = {
     "null": Codec(memoryview, memoryview),
