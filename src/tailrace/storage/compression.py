@@ -110,7 +110,8 @@ def zstd_frame(data: Buffer) -> bytes:
     """With a checksum, which PyArrow would leave out. Without one, a changed byte only changes the rows."""
     from compression.zstd import CompressionParameter, compress
 
-    return compress(data, options={CompressionParameter.compression_level: 1, CompressionParameter.checksum_flag: 1})
+    options: dict[int, int] = {CompressionParameter.compression_level: 1, CompressionParameter.checksum_flag: 1}
+    return compress(data, options=options)
 
 
 def _compress(codec: str, data: bytearray) -> bytes:
@@ -118,5 +119,5 @@ def _compress(codec: str, data: bytearray) -> bytes:
     if codec == "gzip":
         from zlib_ng import gzip_ng
 
-        return gzip_ng.compress(data, 4, mtime=0)
+        return bytes(gzip_ng.compress(data, 4, mtime=0))
     return bz2.compress(data) if codec == "bz2" else zstd_frame(data)

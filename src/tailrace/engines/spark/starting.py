@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 import warnings
-from contextlib import nullcontext
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, cast
@@ -77,6 +76,14 @@ def _hush_pyspark() -> None:
     from pyspark.logger import PySparkLogger
 
     PySparkLogger.getLogger("SQLQueryContextLogger").setLevel(logging.CRITICAL)
+    for name in (None, "py4j.clientserver"):
+        logging.getLogger(name).addFilter(_is_not_about_ctrl_c)
+
+
+def _is_not_about_ctrl_c(record: logging.LogRecord) -> bool:
+    """Py4J logs a traceback for each call that Ctrl-C cuts short."""
+    error = sys.exception() if "py4j" in record.pathname else None
+    return not (error and KeyboardInterrupt in (type(error), type(error.__context__)))
 
 
 def _is_stopped(session: SparkSession) -> bool:
@@ -128,9 +135,7 @@ def _start(name: str, settings: Settings) -> SparkSession:
         conf.setMaster(f"local[{settings.threads}]")
 
     on_interrupt = signal.getsignal(signal.SIGINT)
-    # Py4J prints a traceback for a call that is cut short. A cluster may take too long for Ctrl-C to wait.
-    with signals_held() if conf.get("spark.master", "").startswith("local") else nullcontext():
-        context = SparkContext(conf=conf)
+    context = SparkContext(conf=conf)
     if threading.current_thread() is threading.main_thread() and on_interrupt is not None:
         signal.signal(signal.SIGINT, on_interrupt)  # PySpark's handler talks to the JVM in the middle of other calls
     if "PYSPARK_PYTHON" not in os.environ:
