@@ -16,7 +16,7 @@ from tailrace.schemes.output import Target
 from tailrace.schemes.source import Source
 from tailrace.settings import Settings
 from tailrace.storage.commit import ADDING_MODES
-from tailrace.storage.files import File, each_at, is_local, locate
+from tailrace.storage.files import File, each_at, is_local, open_remote
 from tailrace.storage.listing import list_files
 from tailrace.storage.manifest import Existing
 from tailrace.storage.place import Place
@@ -125,8 +125,7 @@ def _state_of(files: Sequence[File]) -> str:
 
 
 def _entity_tag(file: File) -> bytes | None:
-    system, inner = locate(file.path)
-    with system.open_input_file(inner) as stream:
+    with open_remote(file.path) as stream:
         return stream.metadata().get("ETag")  # type: ignore[no-any-return]
 
 

@@ -19,7 +19,7 @@ from tailrace.schemes import folders
 from tailrace.schemes.registry import scheme_of_files
 from tailrace.schemes.scheme import READ_AROUND, Scheme, Skipped, Split, gathered, make_batch
 from tailrace.schemes.tap import Tap, checked_scheme
-from tailrace.storage.files import File, PathLike, absolute, each_at, reading, with_small_ones_held
+from tailrace.storage.files import File, PathLike, absolute, each_at, held_copy, is_worth_holding, reading
 from tailrace.storage.listing import list_files, split_paths
 
 if TYPE_CHECKING:
@@ -257,9 +257,12 @@ def _bundles(splits: Sequence[Split], size: int) -> Iterator[tuple[Split, ...]]:
         yield tuple(bundle)
 
 
-def _with_small_files_held(splits: Sequence[Split]) -> list[Split]:
-    whole = [split for split in splits if split == Split(split.file)]
-    held = dict(zip(whole, map(Split, with_small_ones_held([split.file for split in whole])), strict=True))
+def _with_small_files_held(splits: Sequence[Split]) -> Sequence[Split]:
+    small = [split for split in splits if is_worth_holding(split.file) and split == Split(split.file)]
+    if not small:
+        return splits
+    copies = each_at(small[0].file.path, held_copy, [split.file for split in small])
+    held = dict(zip(small, map(Split, copies), strict=True))
     return [held.get(split, split) for split in splits]
 
 

@@ -157,12 +157,17 @@ def open_path(path: str, *expected: range) -> pa.NativeFile:
 
     if is_local(path):
         return pa.OSFile(os.fsencode(local_path(path)))
-    system, inner = locate(path)
     if not is_in_store(path):
-        return system.open_input_file(inner)
+        return open_remote(path)
     from tailrace.storage.downloads import Download
 
-    return pa.PythonFile(Download(partial(system.open_input_file, inner), expected), mode="r")
+    return pa.PythonFile(Download(partial(copy_context().run, open_remote, path), expected), mode="r")
+
+
+def open_remote(path: str) -> pa.NativeFile:
+    """As its file system opens it, with nothing fetched ahead."""
+    system, inner = locate(path)
+    return system.open_input_file(inner)
 
 
 def each_at[T, R](path: str, action: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -176,16 +181,13 @@ def each_at[T, R](path: str, action: Callable[[T], R], items: Sequence[T]) -> li
         return list(pool.map(lambda item: context.copy().run(action, item), items))
 
 
-def with_small_ones_held(files: Sequence[File]) -> list[File]:
-    """The files, with those that are small and in a store fetched side by side."""
-    small = [file for file in files if file.size <= _SMALL_BYTES and not file.member and is_in_store(file.path)]
-    held = dict(zip(small, each_at(small[0].path, _held, small), strict=True)) if small else {}
-    return [held.get(file, file) for file in files]
+def is_worth_holding(file: File) -> bool:
+    """Whether it is small and in a store, so that one request for all of it is quickest."""
+    return file.size <= _SMALL_BYTES and not file.member and is_in_store(file.path)
 
 
-def _held(file: File) -> HeldFile:
-    system, inner = locate(file.path)
-    with reading(file.name), system.open_input_file(inner) as stream:
+def held_copy(file: File) -> HeldFile:
+    with reading(file.name), open_remote(file.path) as stream:
         contents = stream.read()
     return HeldFile(file.path, len(contents), file.modified, None, file.partition, file.root, contents)
 

@@ -16,7 +16,7 @@ type _Handler = Callable[[int, FrameType | None], object]
 @contextmanager
 def uninterrupted() -> Iterator[None]:
     """Hold back the first Ctrl-C or SIGTERM that Python would handle until the block ends. A second gets through."""
-    with signals_held() if threading.current_thread() is threading.main_thread() else shielded():
+    with signals_held(), shielded():
         yield
 
 

@@ -7,14 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import chain, takewhile
 
 from tailrace.errors import SourceError, suggestion
-from tailrace.storage.files import (
-    File,
-    absolute,
-    each_at,
-    is_local,
-    open_path,
-    reading,
-)
+from tailrace.storage.files import File, absolute, each_at, is_local, open_path, reading
 from tailrace.storage.manifest import require_finished
 from tailrace.storage.partitions import partition_of
 from tailrace.storage.remote import REQUESTS_AT_ONCE

@@ -9,13 +9,11 @@ from decimal import Decimal
 from tempfile import NamedTemporaryFile
 from typing import Any, NamedTuple
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tailrace.plan import types as t
 from tailrace.plan.comparisons import Comparison
-from tailrace.storage.database import borrowed
 
 _TRAILER_BYTES = 8
 _CHUNKS = """SELECT row_group_id, column_id, stats_null_count = row_group_num_rows, stats_min_value, stats_max_value,
@@ -45,6 +43,10 @@ def ending_of(stream: pa.NativeFile, metadata: pq.FileMetaData) -> bytes:
 
 def ask(ending: bytes, query: str, **parameters: object) -> list[Any]:
     """The rows of a query on `$file`, a local file with only this ending. There are none if it is damaged."""
+    import duckdb  # late, as a worker on Spark that reads whole local files has no need of it
+
+    from tailrace.storage.database import borrowed
+
     with NamedTemporaryFile(buffering=0) as copy, _one_database, borrowed() as database:
         copy.write(b"PAR1" + ending)
         try:
