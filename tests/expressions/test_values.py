@@ -125,7 +125,7 @@ TEXT = [
         ((str,), a.digest(name), [("é", hashlib.new(name, "é".encode()).hexdigest())])
         for name in ("md5", "sha1", "sha256")
     ),
-    ((int,), a.hash(), [(1, int(hashlib.md5(b"1").hexdigest()[:15], 16))]),
+    ((int,), a.hash(), [(n, int(hashlib.md5(b"%d" % n).hexdigest()[:15], 16)) for n in range(40)]),
     ((float, float), a.hash() == b.hash(), [(0.0, -0.0, True), (None, None, True), (None, 0.0, False)]),
     ((bytes,), a.bytes.encode("base64").str.decode("base64"), [(bytes(range(99)), bytes(range(99)))]),
     ((str,), a.str.decode("hex"), [("6a6B", b"jk"), ("abc", FAILS), ("zz", FAILS)]),

@@ -1,5 +1,6 @@
 """Arithmetic that a file's statistics show to be safe goes unchecked, and all other arithmetic fails as before."""
 
+import math
 import operator
 import random
 
@@ -14,6 +15,7 @@ from tailrace.engines.stages import Stages
 from tests.pipes.helpers import bag, trapped
 
 ENDS = [0, 1, -1, 2, -7, 1000, 2**31 - 1, -(2**31), 3037000500, 2**59, 10**18 - 1, 1 - 10**18, 2**63 - 1, -(2**63)]
+FLOAT_ENDS = [0.0, -0.0, 1.0, -1.0, 0.1, 2.5, 5e-324, 1e-200, 2.0**53, 1e308, -1e308, math.inf, -math.inf, math.nan]
 OPERATORS = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
 
 
@@ -75,6 +77,56 @@ def test_statistics_change_no_row_and_no_trap(seed, tmp_path):
         )
 
     assert outcome("with") == outcome("without", write_statistics=False)
+
+
+def float_expression(rng, depth):
+    if not depth:
+        return rng.choice([col("x"), col("x"), col("y"), col("n"), tr.lit(rng.choice(FLOAT_ENDS))])
+    a, b = float_expression(rng, depth - 1), float_expression(rng, rng.randrange(depth))
+    choices = [a + b, a - b, a * b, a / b, a % b, a // b, a.sqrt(), a.log(), tr.least(a, b), tr.coalesce(a, b)]
+    return rng.choice(choices)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_statistics_of_floats_change_no_row_and_no_trap(seed, tmp_path):
+    def outcome(name, **options):
+        rng, trap = random.Random(seed), tmp_path / f"{name}.jsonl"
+        columns = {field: rng.choices([None, *rng.sample(FLOAT_ENDS, 2)], k=6) for field in "xy"}
+        columns["n"] = rng.choices(rng.sample([0, 1, -3, 2**53 + 1], 2), k=6)
+        schema = pa.schema({"x": "float64", "y": "float64", "n": "int64"})
+        pipe = saved(tmp_path / f"{name}.parquet", pa.table(columns, schema), **options).trap(trap, allow_all=True)
+        for field in "xy":
+            pipe = pipe.assign(**{field: float_expression(rng, 1).cast(float)})
+        pipe = pipe.assign(ratio=1 / float_expression(rng, 1), root=col("x").sqrt())
+        rows = sorted(map(repr, pipe.rows()))
+        return rows, sorted(bad["reason"] for bad in (trapped(trap) if trap.exists() else ()))
+
+    assert outcome("with") == outcome("without", write_statistics=False)
+
+
+def test_safe_floats_are_not_checked(tmp_path, guards):
+    rows = saved(tmp_path / "rows.parquet", {"x": [0.0, math.nan, None, 9.0]})
+    computed = rows.select(a=1 / (col("x") + 1), b=col("x").sqrt(), c=(col("x") + 1).log10())
+    assert repr([tuple(row.values()) for row in computed.rows()]) == repr(
+        [(1.0, 0.0, 0.0), (math.nan,) * 3, (None,) * 3, (0.1, 3.0, 1.0)]
+    )
+    assert not guards
+
+
+@pytest.mark.parametrize(
+    ("values", "divisor"),
+    [
+        ([2**53 + 1], col("x").cast(float) - 2.0**53),
+        ([1e-200], col("x") * col("x")),
+        ([1e-20], col("x") + 1 - 1),
+        ([1.0, math.inf], 1 / col("x")),
+        ([0.75, 1.0], col("x") % 0.75),
+        ([0.25, 1.0], col("x").cast("float32").round().cast(int)),
+    ],
+)
+def test_a_zero_that_only_rounding_gives_is_still_found(tmp_path, values, divisor):
+    with pytest.raises(tr.RowError, match="division by zero"):
+        saved(tmp_path / "rows.parquet", {"x": values}).select(y=1 / divisor).rows()
 
 
 def test_safe_arithmetic_is_not_checked(tmp_path, guards):

@@ -117,7 +117,7 @@ class Session(ABC):
         """A view of some fields of a source. `trap` gets each bad line once; without it, the first raises."""
 
     def ranges(self, source: Source, files: Callable[[], Sequence[File]], fields: Fields) -> Ranges:
-        """What is known of a source's integers without reading its rows."""
+        """What is known of a source's numbers without reading its rows."""
         return {}
 
     @abstractmethod

@@ -15,7 +15,7 @@ from tailrace.plan import types as t
 from tailrace.plan.rewrites.known_ranges import Ranges
 from tailrace.schemes.parquet import Parquet
 from tailrace.schemes.parquet.footers import Footer, footer_of, patterns_of
-from tailrace.schemes.parquet.statistics import integer_ranges
+from tailrace.schemes.parquet.statistics import stored_ranges
 from tailrace.schemes.source import Source
 from tailrace.schemes.text.base import UTF8
 from tailrace.schemes.textline import TextLine
@@ -68,14 +68,13 @@ def parquet_scan(
 def parquet_ranges(
     source: Source, listing: Callable[[], Sequence[File]], fields: t.Fields, database: DuckDBPyConnection
 ) -> Ranges:
-    """The ranges of the stored integers, if the files are large enough for that to pay."""
+    """The ranges of the stored numbers, if the files are large enough for that to pay."""
     if any(type(scheme) is not Parquet for scheme in source.schemes):
         return {}
     files = listing()
     if sum(file.size for file in files) < len(files) * BYTES_WORTH_A_FOOTER:
         return {}
-    names = [name for name, kind in fields.items() if kind in t.INTEGERS and name not in source.partition_fields]
-    return integer_ranges(files, names, database)
+    return stored_ranges(files, fields.pick(name for name in fields if name not in source.partition_fields), database)
 
 
 def _stored(name: str, kind: t.Type, footer: Footer) -> str | None:

@@ -71,6 +71,7 @@ def _aggregate(call: AggregateCall | WindowCall, values: Sequence[_Value], over:
     return template.format(
         x=value.sql,
         exact=exact.sql,
+        unsigned=_plus_zero(value.type, dialect),
         over=over,
         type=dialect.type(call.type),
         fraction=dialect.literal(settings.fraction, t.FLOAT64),
@@ -90,7 +91,11 @@ def _as_share(fraction: float) -> Decimal:
 
 def _unsigned_zero(value: _Value, dialect: Dialect) -> str:
     """0.0 and -0.0 tie, and each engine would keep whichever it met first or last."""
-    return f"({value.sql} + CAST(0 AS {dialect.type(value.type)}))" if value.type in t.FLOATS else value.sql
+    return f"({value.sql}{_plus_zero(value.type, dialect)})" if value.type in t.FLOATS else value.sql
+
+
+def _plus_zero(kind: Type, dialect: Dialect) -> str:
+    return f" + CAST(0 AS {dialect.type(kind)})" if kind in t.FLOATS else ""
 
 
 @frozen

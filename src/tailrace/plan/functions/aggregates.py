@@ -3,6 +3,7 @@
 A spelling is a template. `engines.sql.aggregates` fills in:
 
 - `{x}`: the value, and `{exact}`: the value with a zero's sign dropped, for functions that compare it
+- `{unsigned}`: what drops that sign from a result instead, which costs less
 - `{over}`: the window, or nothing in a group. It follows each of the engine's own aggregates
 - `{key}`: one value that sorts by the call's order and then by `x`; `{by}`: the first field of that order
 - `{sorted}`: the list of the values that are not null, sorted by `{key}`; `{sorted_with_nulls}`; `{sorted_distinct}`
@@ -113,10 +114,11 @@ AGGREGATES = (
     Row("mean", "x.mean()", "The total of the values as floats, over the count.", NUMBER, REAL,
         f"avg({_DOUBLE}){{over}}"),
     Row("mean", "x.mean()", "The share of true values.", BOOLEAN, REAL, "avg(CAST({x} AS INT)){over}"),
-    Row("min", "x.min()", "The smallest value.", FLAT, SAME, "min({exact}){over}"),
+    Row("min", "x.min()", "The smallest value.", FLAT, SAME, "(min({x}){over}{unsigned})"),
     Row("min", "x.min()", "The smallest value. A null inside one is smaller than any other.", ORDERABLE, SAME,
         "arg_min({x}, {key}){over}", "min({x}){over}"),
-    Row("max", "x.max()", "The largest value. NaN is larger than any other float.", FLAT, SAME, "max({exact}){over}"),
+    Row("max", "x.max()", "The largest value. NaN is larger than any other float.", FLAT, SAME,
+        "(max({x}){over}{unsigned})"),
     Row("max", "x.max()", "The largest value.", ORDERABLE, SAME, "arg_max({x}, {key}){over}", "max({x}){over}"),
     Row("first", "x.first(order_by)", "The value, even a null, of the first row. Of tied rows, the smallest.",
         ORDERABLE, SAME, "arg_min_null({exact}, {key}){over}", "(min({key}){over}).v"),

@@ -8,7 +8,7 @@ from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Expression
 from tailrace.plan.functions.literals import UNROUNDED, constant_of
-from tailrace.plan.functions.ranges import always_fits, range_of, uncast
+from tailrace.plan.functions.ranges import RANGED, always_fits, range_of, uncast
 from tailrace.plan.functions.signatures import DECIMAL, EXACT, capped_decimal, takes, whole_digits
 from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
@@ -84,7 +84,7 @@ def _operator(name: str, symbol: str, meaning: str, fold: Callable[[Any, Any], A
 
 def _never_is(number: Expression, value: int) -> bool:
     number = uncast(number)
-    return not range_of(number).holds(value) if number.type in t.INTEGERS else constant_of(number) not in (None, value)
+    return not range_of(number).holds(value) if number.type in RANGED else constant_of(number) not in (None, value)
 
 
 def _is_safe_divisor(call: Call) -> bool:

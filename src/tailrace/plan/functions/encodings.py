@@ -52,8 +52,13 @@ def _member(site: Site, value: str, kind: Type) -> str:
 
 
 def _hash(site: Site) -> str:
-    digits = f"substr(md5({_canonical(site, site[0], site.types[0])}), 1, 15)"
-    return f"CAST(conv({digits}, 16, 10) AS BIGINT)" if site.spark else f"TRY_CAST('0x' || {digits} AS BIGINT)"
+    text = _canonical(site, site[0], site.types[0])
+    if site.spark:
+        return f"CAST(conv(substr(md5({text}), 1, 15), 16, 10) AS BIGINT)"
+    # The number has the first byte lowest. Turning it round is quicker than going through hexadecimal.
+    start = site.share(f"CAST(md5_number({text}) & CAST({2**64 - 1} AS UHUGEINT) AS UBIGINT)")
+    moved = (f"((({start} >> {8 * place}) & 255) << {52 - 8 * place})" for place in range(7))
+    return f"CAST({' | '.join(moved)} | ({start} >> 60) AS BIGINT)"
 
 
 ROWS = [

@@ -3,12 +3,14 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from math import inf, ulp
 from typing import Any
 
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.literals import LIMITS, UNROUNDED
+from tailrace.plan.functions.ranges import Range, range_of
 from tailrace.plan.functions.signatures import DECIMAL, capped_decimal, takes, whole_digits
 from tailrace.plan.functions.spelling import INFINITY
 from tailrace.plan.functions.table import Failure, Function, Site
@@ -85,10 +87,21 @@ def _whole(name: str, usage: str, meaning: str) -> Iterator[Function]:
     )
 
 
-def _partial(name: str, usage: str, meaning: str, sql: str, outside: str, when: str) -> Function:
+def _partial(
+    name: str, usage: str, meaning: str, sql: str, outside: str, when: str, domain: Range | None = None
+) -> Function:
     """A function that some numbers are outside the domain of. NaN goes through."""
+
+    def is_inside(call: Call) -> bool:
+        return domain is not None and all(map(domain.holds, range_of(call.arguments[0])))
+
     value = f"{sql}(CASE WHEN NOT ({outside}) THEN {{0}} END)"
-    return Function(name, _FLOAT, usage, meaning, value, fails=Failure(when, f"undefined: {name}({{0}})", outside))
+    failure = Failure(when, f"undefined: {name}({{0}})", outside, is_inside)
+    return Function(name, _FLOAT, usage, meaning, value, fails=failure, unguarded=sql + "({0})")
+
+
+def _logarithm(name: str, usage: str, meaning: str) -> Function:
+    return _partial(name, usage, meaning, name, "{0} <= 0", "`a` is not positive", Range(ulp(0), inf))
 
 
 def _circular(name: str) -> Function:
@@ -137,10 +150,10 @@ ROWS = [
     *_whole("floor", "a.floor()", "Rounds down to a whole number."),
     *_whole("ceil", "a.ceil()", "Rounds up to a whole number."),
     *_whole("trunc", "a.trunc()", "Rounds toward zero."),
-    _partial("sqrt", "a.sqrt()", "The square root.", "sqrt", "{0} < 0", "`a` is negative"),
+    _partial("sqrt", "a.sqrt()", "The square root.", "sqrt", "{0} < 0", "`a` is negative", Range(0, inf)),
     Function("exp", _FLOAT, "a.exp()", "e to the power of `a`.", "exp({0})"),
-    _partial("ln", "a.log(base)", "Natural, unless a base is given.", "ln", "{0} <= 0", "`a` is not positive"),
-    _partial("log10", "a.log10()", "The logarithm to base 10.", "log10", "{0} <= 0", "`a` is not positive"),
+    _logarithm("ln", "a.log(base)", "Natural, unless a base is given."),
+    _logarithm("log10", "a.log10()", "The logarithm to base 10."),
     *map(_circular, ["sin", "cos", "tan"]),
     *map(_inverse, ["sin", "cos"]),
     Function("arctan", _FLOAT, "a.arctan()", "In radians.", "atan({0})"),

@@ -1,4 +1,4 @@
-"""Drop the checks for overflow and division by zero that the sources' statistics show no row to need.
+"""Drop the checks of arithmetic, such as for overflow, that the sources' statistics show no row to need.
 
 An engine can then skip rows, and a join need not store its input first.
 """
@@ -11,11 +11,11 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, parts, substitute
 from tailrace.plan.functions import call, can_fail
 from tailrace.plan.functions.build import may_fail
-from tailrace.plan.functions.ranges import Range, range_of, uncast
+from tailrace.plan.functions.ranges import RANGED, Range, range_of, uncast
 
-Ranges = Mapping[str, Range]  # by field, for some of the integers
+Ranges = Mapping[str, Range]  # by field, for some of the numbers
 
-_ARITHMETIC = {"add", "subtract", "multiply", "divide", "floor_divide", "quotient", "modulo", "remainder"}
+_DECIDED_BY_LAST = {"divide", "floor_divide", "quotient", "modulo", "remainder", "sqrt", "ln", "log10"}
 
 
 def use_known_ranges(
@@ -41,14 +41,13 @@ def _has_checked_arithmetic(node: n.Node) -> bool:
             expressions = [node.condition]
         case _:
             return False
-    calls = (part for part in parts(*expressions) if isinstance(part, Call) and part.function in _ARITHMETIC)
-    return any(may_fail(each) and _hangs_on_integers(each) for each in calls)
+    return any(isinstance(part, Call) and _hangs_on_ranges(part) and may_fail(part) for part in parts(*expressions))
 
 
-def _hangs_on_integers(arithmetic: Call) -> bool:
-    if arithmetic.function in ("add", "subtract", "multiply"):
-        return arithmetic.type in t.INTEGERS
-    return uncast(arithmetic.arguments[1]).type in t.INTEGERS
+def _hangs_on_ranges(part: Call) -> bool:
+    if part.function in ("add", "subtract", "multiply"):
+        return part.type in t.INTEGERS
+    return part.function in _DECIDED_BY_LAST and uncast(part.arguments[-1]).type in RANGED
 
 
 def _passed_on(node: n.Node, ranges: Mapping[n.Node, Ranges]) -> Ranges:
@@ -57,8 +56,8 @@ def _passed_on(node: n.Node, ranges: Mapping[n.Node, Ranges]) -> Ranges:
         return {}
     match node:
         case n.Project():
-            integers = {name: value for name, value in node.columns.items() if value.type in t.INTEGERS}
-            return dict(zip(integers, map(range_of, _told(integers.values(), *inputs)), strict=True))
+            numbers = {name: value for name, value in node.columns.items() if value.type in RANGED}
+            return dict(zip(numbers, map(range_of, _told(numbers.values(), *inputs)), strict=True))
         case n.Filter() | n.Check() | n.Sort() | n.Limit() | n.Window() | n.Explode() | n.Join():
             return {name: known for each in inputs for name, known in each.items() if name in node.fields}
         case n.Aggregate():
