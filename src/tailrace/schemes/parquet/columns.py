@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tailrace.kernels.arrays import as_numpy, items_of
 
-_SPOTS, _SPOT_VALUES = 20, 1000
+_SPOTS, _FEWEST_A_SPOT, _MOST_A_SPOT = 20, 10, 1000
 _MOST_DISTINCT = 0.95  # of the sample; with more, the dictionary would outgrow its page
 
 
@@ -44,8 +44,9 @@ def _holds_nan(values: pa.ChunkedArray) -> bool:
 
 
 def _may_repeat(values: pa.ChunkedArray) -> bool:
-    if len(values) < 2 * _SPOTS * _SPOT_VALUES:
+    width = min(len(values) // (10 * _SPOTS), _MOST_A_SPOT)
+    if width < _FEWEST_A_SPOT:
         return True
-    spots = (values.slice(len(values) * spot // _SPOTS, _SPOT_VALUES) for spot in range(_SPOTS))
+    spots = (values.slice(len(values) * spot // _SPOTS, width) for spot in range(_SPOTS))
     sample = pa.chunked_array([chunk for spot in spots for chunk in spot.chunks])
     return len(sample.unique()) <= _MOST_DISTINCT * len(sample)
