@@ -62,12 +62,17 @@ class Request(BaseHTTPRequestHandler):
 
     def do_PUT(self):
         key, query = self.arrive()
+        name = f"{query['uploadId']}-{query['partNumber']:0>5}" if "uploadId" in query else os.urandom(8).hex()
         if source := self.headers.get("x-amz-copy-source"):
             original = self.server.files[key_in(source)]
+            if span := self.headers.get("x-amz-copy-source-range"):
+                first, last = map(int, span.removeprefix("bytes=").split("-"))
+                with open(original, "rb") as whole, open(self.server.uploads / name, "wb") as part:
+                    time.sleep(os.sendfile(part.fileno(), whole.fileno(), first, last + 1 - first) / BYTES_A_SECOND)
+                return self.send_xml('<CopyPartResult><ETag>"0"</ETag></CopyPartResult>')
             time.sleep(original.stat().st_size / BYTES_A_SECOND)
             self.server.put(key, original)
             return self.send_xml("<CopyObjectResult></CopyObjectResult>")
-        name = f"{query['uploadId']}-{query['partNumber']:0>5}" if "uploadId" in query else os.urandom(8).hex()
         time.sleep((path := self.server.uploads / name).write_bytes(self.body()) / BYTES_A_SECOND)
         if "uploadId" not in query:
             self.server.put(key, path)

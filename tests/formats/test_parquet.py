@@ -88,10 +88,10 @@ def test_a_type_that_pyarrow_lacks_is_not_called_damage(tmp_path):
         scan(tmp_path / "a.parquet", tr.Parquet({"n": bytes}))
 
 
-def test_only_values_that_repeat_get_a_dictionary(tmp_path):
+@pytest.mark.parametrize("count", [2000, 50_000])
+def test_only_values_that_repeat_get_a_dictionary(tmp_path, count):
     rows = [
-        {"id": n, "kind": n % 7, "pairs": [{"id": f"{n}", "kind": "a"}], "tags": [(f"{n}", None)]}
-        for n in range(50_000)
+        {"id": n, "kind": n % 7, "pairs": [{"id": f"{n}", "kind": "a"}], "tags": [(f"{n}", None)]} for n in range(count)
     ]
     pair = pa.struct({"id": pa.string(), "kind": pa.string()})
     schema = pa.schema(

@@ -13,7 +13,7 @@ import pytest
 import tailrace as tr
 from tailrace.engines.choice import using
 from tailrace.errors import OutputError, RowError, SourceError
-from tailrace.storage import locks, remote_place, uploads
+from tailrace.storage import locks, s3, uploads
 from tailrace.storage.place import Place
 from tests.outputs.helpers import days, held, numbers, write
 
@@ -62,9 +62,8 @@ def bucket(endpoint):
         yield bucket
 
 
-def test_a_file_is_written_replaced_and_left_by_a_failure(bucket, monkeypatch):
+def test_a_file_is_written_replaced_and_left_by_a_failure(bucket):
     write(numbers(1), bucket / "a/out.csv")
-    monkeypatch.setattr(remote_place, "_LARGEST_S3_COPY", 0)
     write(numbers(2), bucket / "a/out.csv")
     with pytest.raises(RowError):
         write(numbers(0).select(n=1 // tr.col("n")), bucket / "a/out.csv")
@@ -73,6 +72,43 @@ def test_a_file_is_written_replaced_and_left_by_a_failure(bucket, monkeypatch):
     bucket.put("a/out.csv", b"n\n10\n")
     with pytest.raises(OutputError, match="has changed"):
         write(numbers(3), bucket / "a/out.csv")
+
+
+@pytest.fixture
+def large_rows(monkeypatch):
+    """Three parts of the least size that S3 takes."""
+    monkeypatch.setattr(s3, "PART_BYTES", 5 << 20)
+    return tr.table(pa.table({"n": pa.arange(10**15, 10**15 + 700_000)}))
+
+
+@pytest.mark.parametrize("name", ["ö +%41&?#.csv", "folder/"])
+def test_a_large_file_is_copied_in_parts(bucket, large_rows, name):
+    tr.Flow("large", large_rows.write(bucket / name, tr.Delimited())).run()
+    assert tr.read(bucket / name, tr.Delimited({"n": int})).to_arrow() == large_rows.to_arrow()
+    [key] = [key for key in bucket.names() if key.endswith(".csv")]
+    assert bucket.client.head_object(Bucket=bucket.name, Key=key)["ETag"].endswith('-3"')
+    tr.Flow("again", numbers(1).write(bucket / name, tr.Delimited())).run()
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out/"])
+def test_a_copy_that_fails_half_way_leaves_the_old_output(bucket, large_rows, monkeypatch, name):
+    from moto.s3.exceptions import AccessForbidden
+    from moto.s3.models import S3Backend
+
+    def refusing_the_last(backend, bucket_name, upload, number, *arguments, **options):
+        if number == 3:
+            raise AccessForbidden("no more")
+        return copy_part(backend, bucket_name, upload, number, *arguments, **options)
+
+    copy_part = S3Backend.upload_part_copy
+    monkeypatch.setattr(S3Backend, "upload_part_copy", refusing_the_last)
+    tr.Flow("old", numbers(1).write(bucket / name, tr.Delimited())).run()
+    with pytest.raises(OutputError, match=r"cannot write .*no more"):
+        tr.Flow("new", large_rows.write(bucket / name, tr.Delimited())).run()
+    assert held(bucket / name) == [1]
+    assert "Uploads" not in bucket.client.list_multipart_uploads(Bucket=bucket.name)
+    tr.Flow("again", numbers(2).write(bucket / name, tr.Delimited())).run()
+    assert held(bucket / name) == [2]
 
 
 def test_a_commit_waits_for_a_slow_copy(bucket, monkeypatch):

@@ -26,13 +26,13 @@ from tailrace.storage.locks import Taken
 from tailrace.storage.manifest import Manifest
 from tailrace.storage.partitions import folder_name
 from tailrace.storage.place import Place
-from tailrace.storage.remote import REQUESTS_AT_ONCE
 from tailrace.storage.staging import Staging
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _MOST_ENCODERS = 4
+_MOST_UPLOADS = 24  # each may hold `uploads.WAITING_BYTES`
 
 
 @frozen
@@ -122,7 +122,7 @@ class Output:
 
         # After a failure the partitions close first, which stops the writers that the pool then waits for.
         with (
-            ThreadPoolExecutor(REQUESTS_AT_ONCE if is_in_store(self.location) else encoders, "tailrace-write") as pool,
+            ThreadPoolExecutor(_MOST_UPLOADS if is_in_store(self.location) else encoders, "tailrace-write") as pool,
             by_partition(batches, keys, self.scratch or Settings().scratch) as partitions,
         ):
             return list(pool.map(write, partitions, partitions.values()))

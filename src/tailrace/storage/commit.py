@@ -107,7 +107,7 @@ class Destination:
         if staying or not self._can_swap(existing):
             return journal.prepare_change(self.place, self.staging, parts, sorted(removed), manifest)
         whole = self.staging.folder / "whole"
-        journal.move_files({**parts, SUCCESS: self.staging.draft(manifest.encode())}, whole)
+        journal.move_files({**parts, SUCCESS: self.staging.draft(manifest.encode())}, whole, {})
         return partial(self._swap_in, whole, existing)
 
     def _superseded(self, existing: Existing, written: set[str], new: Manifest) -> set[str]:

@@ -25,7 +25,7 @@ def prepare_change(
         try:
             (folder / SUCCESS).remove_file()
             folder.sync()
-            move_files(added, folder)
+            move_files(added, folder, {name: manifest.files[name].size for name in added})
             _finish(folder, staging, added, removed, manifest)
         except Exception:
             with suppress(OSError):  # if the store is still failing, the next run does this
@@ -56,10 +56,10 @@ def repair(folder: Place, staging: Staging) -> None:
     (folder / UNFINISHED).remove_file()
 
 
-def move_files(files: Mapping[str, Place], folder: Place) -> None:
+def move_files(files: Mapping[str, Place], folder: Place, sizes: Mapping[str, int]) -> None:
     inner = [folder / name for name in folders_of(files)]
     folder.each(type(folder).make_folder, [folder, *inner])
-    folder.each(lambda name: files[name].move_to(folder / name), files)
+    folder.each(lambda name: files[name].move_to(folder / name, sizes.get(name)), files)
     folder.each(type(folder).sync, [*inner, folder])
 
 

@@ -10,11 +10,11 @@ from tailrace.errors import SourceError, suggestion
 from tailrace.storage.files import File, absolute, each_at, is_local, open_path, reading
 from tailrace.storage.manifest import require_finished
 from tailrace.storage.partitions import partition_of
-from tailrace.storage.remote import REQUESTS_AT_ONCE
 from tailrace.storage.tree import Entry, Tree, entry_at
 
 MAX_ALTERNATIVES = 10_000
 _MAX_COMMAS_IN_NAME = 8
+_FEW_FOLDERS = 24  # these are listed one by one, as the folder that holds them may be far larger
 
 _PATTERN = re.compile(r"[*?\[{]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -131,7 +131,7 @@ def _descend(entry: Entry, segments: list[str], tree: Tree) -> list[tuple[Entry,
         return [(named, rest)]
     children = tree.children(entry.path) if _PATTERN.search(segment) else []
     matches = [child for child in children if _matches(child.name, segment)]
-    if sum(child.folder for child in matches) > max(len(children) // 2, REQUESTS_AT_ONCE):
+    if sum(child.folder for child in matches) > max(len(children) // 2, _FEW_FOLDERS):
         tree.take_whole(entry.path)
     return [(child, rest) for child in matches]
 

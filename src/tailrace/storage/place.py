@@ -99,8 +99,11 @@ class Place(ABC):
     def make_folder(self) -> None: ...
 
     @abstractmethod
-    def move_to(self, destination: Place) -> None:
-        """Put a staged file in place of any that is there. A store copies it, and clearing the staging removes it."""
+    def move_to(self, destination: Place, size: int | None = None) -> None:
+        """Put a staged file in place of any that is there. A store copies it, and clearing the staging removes it.
+
+        Knowing its size spares a store a request.
+        """
 
     @abstractmethod
     def remove_file(self) -> None: ...
@@ -162,7 +165,7 @@ class LocalPlace(Place):
     def make_folder(self) -> None:
         os.makedirs(self.path, exist_ok=True)
 
-    def move_to(self, destination: Place) -> None:
+    def move_to(self, destination: Place, size: int | None = None) -> None:
         os.replace(self.path, destination.path)
 
     def remove_file(self) -> None:

@@ -13,8 +13,7 @@ from tailrace.errors import UsageError
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
 
-REQUESTS_AT_ONCE = 24  # PyArrow keeps 25 connections to S3
-_SILENT_SECONDS = 200  # as in Hadoop; PyArrow would give up on a large file's copy after three
+REQUESTS_AT_ONCE = 64
 
 # Each argument of S3FileSystem: its Hadoop key, then the variables that stand in for it.
 _S3_OPTIONS = {
@@ -58,10 +57,9 @@ class ArrowFileSystems:
 
 @lru_cache(maxsize=8)
 def _s3(**options: str) -> FileSystem:
-    from pyarrow.fs import S3FileSystem
+    from tailrace.storage.s3 import Store
 
-    # With a delayed opening, a small file takes one request instead of three.
-    return S3FileSystem(request_timeout=_SILENT_SECONDS, allow_delayed_open=True, **options)
+    return Store(**options)
 
 
 @lru_cache(maxsize=8)

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from pyarrow.fs import FileSelector, FileSystem, FileType, copy_files
+from pyarrow.fs import FileSelector, FileSystem, FileType
 
 from tailrace.storage.place import Kind, Place, Version
 from tailrace.storage.remote import REQUESTS_AT_ONCE
+from tailrace.storage.s3 import Store
 
 _KINDS: dict[FileType, Kind] = {
     FileType.NotFound: "missing",
@@ -16,7 +17,6 @@ _KINDS: dict[FileType, Kind] = {
     FileType.Unknown: "special",
 }
 _STORES_WITHOUT_FOLDERS = ("s3", "gcs")
-_LARGEST_S3_COPY = 5 * 2**30
 
 
 class RemotePlace(Place):
@@ -57,13 +57,11 @@ class RemotePlace(Place):
         if self.system_name not in _STORES_WITHOUT_FOLDERS:
             self._system.create_dir(self.path, recursive=True)
 
-    def move_to(self, destination: Place) -> None:
-        if self.system_name != "s3":
-            self._system.move(self.path, destination.path)
-        elif self._system.get_file_info(self.path).size <= _LARGEST_S3_COPY:
-            self._system.copy_file(self.path, destination.path)
+    def move_to(self, destination: Place, size: int | None = None) -> None:
+        if isinstance(self._system, Store):
+            self._system.copy(self.path, destination.path, size or self._system.get_file_info(self.path).size or 0)
         else:
-            copy_files(self.path, destination.path, source_filesystem=self._system, destination_filesystem=self._system)
+            self._system.move(self.path, destination.path)
 
     def remove_file(self) -> None:
         with suppress(FileNotFoundError):
