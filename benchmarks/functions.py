@@ -125,3 +125,16 @@ CASES = {
         "map value": ("pairs.map.get('b')", "pairs['b']"),
     },
 }
+
+# Some of the cases, as one would write them by hand in Spark.
+ON_SPARK = {
+    "text to integer": "CAST(digits AS BIGINT)",
+    "text to timestamp": "CAST(iso_moment AS TIMESTAMP_NTZ)",
+    "decimal //": "CAST(floor(price / (discount + 1)) AS BIGINT)",
+    "contains a word": r"title RLIKE r'\b77\d+\b'",
+    "groups": f"regexp_extract(line, r'{LOG}', 4)",
+    "replace a regex": r"regexp_replace(title, r'\s+', '_')",
+    "split at a regex": r"size(split(title, r'\s+'))",
+    "parse a time": "unix_micros(to_timestamp(stamp, 'dd/MMM/yyyy:HH:mm:ss Z'))",
+    "strftime": "date_format(moment, 'dd.MM.yyyy HH:mm')",
+}

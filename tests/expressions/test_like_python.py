@@ -275,3 +275,12 @@ def test_time_zones(engine):
             [clock.replace(tzinfo=dt.UTC).astimezone(zone).replace(tzinfo=None) for clock in clocks],
         )
     ]
+
+
+def test_any_pieces_of_a_format_can_stand_side_by_side(engine):
+    generator = random.Random(0)
+    pieces = [*(f"%{code}" for code in "YymbBdjaAHIpMSfGVu%"), "%-m", "%-d", *" ,./:-T'é["]
+    formats = ["%m%m%b%B", "%f%f.%f", "%Y%y%a%A", *("%d" + "".join(generator.choices(pieces, k=6)) for _ in range(40))]
+    times = [dt.datetime(2024, 3, 5, 0, 7, 9, 1200), dt.datetime(1999, 12, 31, 23, 59, 59)]
+    results = evaluate(engine, [a.dt.strftime(each) for each in formats], {"a": dt.datetime}, list(zip(times)))
+    assert results == [[time.strftime(each) for time in times] for each in formats]

@@ -28,6 +28,7 @@ ATOMS = [
     r"(?a:\w)",
     "(?s:.)",
 ]
+SHORTHANDS = [r"\w", r"\W", r"\s", r"\S", r"\d", r"\D"]
 ANCHORS = [r"\b", r"\b", r"(?a:\b)", "^", r"\Z", "(?m:^)", "(?m:$)"]
 PATTERNS = int(os.environ.get("TAILRACE_RANDOM_REGEXES", 25))
 
@@ -92,7 +93,10 @@ def is_accepted(expr):
 @pytest.mark.parametrize("make", [random_regex, random_words])
 def test_random_regexes_match_as_in_python(engine, seed, make):
     generator = random.Random(seed)
-    texts = ["", *("".join(generator.choices("aabbéÉ_ ,1٣\n\x1f", k=generator.randint(1, 7))) for _ in range(60))]
+    texts = [
+        "",
+        *("".join(generator.choices("aabbéÉ_ ,1٣\n\x1f\u2003𠀀😀", k=generator.randint(1, 7))) for _ in range(60)),
+    ]
     regexes = [make(generator) for _ in range(25)]
     cases = [(regex, *use) for regex in regexes for use in generator.sample(uses_of(regex), 4) if is_accepted(use[0])]
     assert len(cases) > 40
@@ -106,11 +110,36 @@ def test_random_regexes_match_as_in_python(engine, seed, make):
     assert wrong == []
 
 
+def test_a_letter_of_two_utf16_units_belongs_to_its_word(engine):
+    regexes, texts = [r"\b77", r"𠀀\b", r".\b.", r"(?a)\b77"], ["𠀀77", "😀77", "𠀀 ", "𠀀𠀀"]
+    results = evaluate(engine, [s.contains(regex) for regex in regexes], {"s": str}, list(zip(texts)))
+    assert results == [[bool(re.search(regex, text)) for text in texts] for regex in regexes]
+
+
+def test_random_classes_hold_what_pythons_do(engine):
+    generator = random.Random(0)
+    edges = [0, 9, 45, 47, 65, 94, 127, 128, 181, 254, 255, 256, 257, 0x430, 0x2003, 0xD7FF, 0xE000, 0x20000, 0x10FFFF]
+    codes = {*range(1, 300), *(edge + step for edge in edges[1:-1] for step in (-1, 0, 1)), edges[-1]}
+    text = "".join(chr(code) for code in sorted(codes - {0xD800, 0xDFFF}))
+
+    def member():
+        low, high = (f"\\U{code:08x}" for code in sorted(generator.choices(edges, k=2)))
+        return generator.choice([low, low, f"{low}-{high}", f"{low}-{high}", generator.choice(SHORTHANDS)])
+
+    classes = [f"[{generator.choice(['', '^'])}{''.join(member() for _ in range(1 + n % 4))}]" for n in range(60)]
+    regexes = [*SHORTHANDS, *classes]
+    results = evaluate(engine, [s.replace(regex, "") for regex in regexes], {"s": str}, [(text,)])
+    assert [regex for regex, [left] in zip(regexes, results, strict=True) if left != re.sub(regex, "", text)] == []
+
+
 def test_splitting_at_a_set_of_characters_with_a_limit(engine):
     generator = random.Random(0)
-    texts = ["", *("".join(generator.choices("aaéÉ  ,,\n\u2003", k=generator.randint(1, 12))) for _ in range(200))]
-    sets = [r"\s", r"\W", r"[^\W,]", "[ ,]", "(?i:é)", ".", "(?s:.)"]
-    cases = [(each + count, limit) for each in sets for count in ("", "+", "+?") for limit in (1, 2, 3, 5)]
+    texts = [
+        "",
+        *("".join(generator.choices("aaéÉ  ,,\n\u2003\x1f😀", k=generator.randint(1, 12))) for _ in range(200)),
+    ]
+    sets = [r"\s", r"\W", r"[^\W,]", "[ ,]", "(?i:é)", ".", "(?s:.)", "\n", "é", "😀"]
+    cases = [(each + count, limit) for each in sets for count in ("", "+", "+?") for limit in (1, 2, 3, 5, None)]
     splits = [s.split(regex, limit=limit) for regex, limit in cases]
     results = evaluate(engine, splits, {"s": str}, [(None,), *((text,) for text in texts)])
     for (regex, limit), values in zip(cases, results, strict=True):

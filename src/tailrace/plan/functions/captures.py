@@ -2,14 +2,12 @@
 
 from collections.abc import Collection
 
-from tailrace.plan.functions.matching import SKIP, for_first_match, regex_of, run
+from tailrace.plan.functions.matching import SEPARATOR, SKIP, for_first_match, regex_of, run
 from tailrace.plan.functions.spelling import item_at, list_of, mapped
 from tailrace.plan.functions.table import Site
 from tailrace.plan.regex.boundaries import BOUNDARY
 from tailrace.plan.regex.syntax import Regex, certain_groups, solid_groups, walk
 from tailrace.plan.regex.writing import Java
-
-_SEPARATOR = "\x1f"
 
 
 def all_groups(site: Site) -> str:
@@ -73,8 +71,8 @@ def _captures(site: Site, regex: Regex, numbers: list[int]) -> str:
 def _captures_on_spark(site: Site, regex: Regex, numbers: list[int]) -> str:
     # Spark extracts one group a run. One replacement lays them all out, unless the text holds the separator.
     pattern, places = Java(numbers).write(regex.root), range(1, len(numbers) + 1)
-    layout = site.constant(_SEPARATOR.join(["", *(f"${place}" for place in places), ""]))
-    separator, plain = site.constant(_SEPARATOR), site.constant(pattern)
+    layout = site.constant(SEPARATOR.join(["", *(f"${place}" for place in places), ""]))
+    separator, plain = site.constant(SEPARATOR), site.constant(pattern)
     at_once = f"split(regexp_replace({site[0]}, {site.constant(pattern + '(?s:.*)')}, {layout}), {separator}, -1)"
     singly = list_of(site, ["''", *(f"regexp_extract({site[0]}, {plain}, {place})" for place in places)])
     pieces = site.share(

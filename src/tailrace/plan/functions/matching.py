@@ -12,6 +12,7 @@ from tailrace.plan.regex.syntax import Group, Regex, parse, walk
 from tailrace.plan.regex.writing import MARK, AsciiRe2, Java, MarkedRe2, Re2
 
 SKIP = "(?s:.*?)"
+SEPARATOR = "\x1f"  # stands between pieces, in text that does not hold it
 
 _Use = Callable[[str, str], str]
 

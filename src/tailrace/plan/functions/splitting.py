@@ -2,19 +2,20 @@
 
 from dataclasses import replace
 
-from tailrace.plan.functions.matching import SKIP, regex_of, run
+from tailrace.plan.functions.matching import SEPARATOR, SKIP, regex_of, run
 from tailrace.plan.functions.table import Site
 from tailrace.plan.regex.characters import Characters
-from tailrace.plan.regex.syntax import Anchor, Node, Repeat, Series
-from tailrace.plan.regex.writing import Re2
+from tailrace.plan.regex.syntax import Anchor, Node, Regex, Repeat, Series
+from tailrace.plan.regex.writing import Java, Re2
 
 _MOST_PIECES_OF_A_HEAD = 50  # keeps its regex small
+_QUICKLY_COMPILED = 30  # characters
 
 
 def split(site: Site) -> str:
     regex, limit = regex_of(site), site.options[1]
     if site.spark:
-        return run(site, regex, lambda text, pattern: f"split({text}, {site.constant(pattern)}, {limit or -1})")
+        return _split_on_spark(site, regex, limit)
     if regex.literal:
         separator = site.constant(regex.literal)
         pieces = site.share(f"string_split({site[0]}, {separator})")
@@ -28,6 +29,18 @@ def split(site: Site) -> str:
         return _limited(pieces, limit, f"regexp_replace({text}, {leading}, '')")
 
     return run(site, regex, cut)
+
+
+def _split_on_spark(site: Site, regex: Regex, limit: int | None) -> str:
+    """Spark's `split` compiles its regex for every row, unless that is one character. Its `regexp_replace` does not."""
+    is_bare = len(literal := regex.literal or "") == 1 and not (literal.isascii() and literal.isprintable())
+    pattern = literal if is_bare else Java().write(regex.root)
+    plain = f"split({site[0]}, {site.constant(pattern)}, {limit or -1})"
+    if limit or len(pattern) <= _QUICKLY_COMPILED:
+        return plain
+    separator = site.constant(SEPARATOR)
+    marked = f"regexp_replace({site[0]}, {site.constant(pattern)}, {separator})"
+    return f"CASE WHEN contains({site[0]}, {separator}) THEN {plain} ELSE split({marked}, {separator}, -1) END"
 
 
 def _limited(pieces: str, limit: int | None, remainder: str) -> str:

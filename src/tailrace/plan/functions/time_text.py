@@ -1,6 +1,7 @@
 """Times written as text, and read from it, in Python's formats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 from typing import Any
 
 from tailrace.errors import PlanError
@@ -29,20 +30,36 @@ def _format(site: Site) -> str:
     ]
     if not site.spark:
         return f"strftime({clock}, {site.constant(_for_duckdb(pieces))})"
-    written = (
-        site.constant(each) if isinstance(each, str) else _directive_on_spark(site, clock, each) for each in pieces
-    )
+    written = [
+        f"date_format({clock}, '{''.join(map(_java_letters, run))}')"
+        if is_pattern
+        else ", ".join(_piece_on_spark(site, clock, each) for each in run)
+        for is_pattern, run in groupby(_with_repeats_apart(pieces), lambda each: bool(_java_letters(each)))
+    ]
     return f"CASE WHEN {clock} IS NOT NULL THEN concat({', '.join(written)}) END"
+
+
+def _java_letters(piece: str | Directive) -> str:
+    """How a piece is spelt in one of Spark's patterns, if it can be. Each pattern takes the time apart anew."""
+    return piece.java if isinstance(piece, Directive) else "" if piece.strip(" ,./:-") else piece
+
+
+def _with_repeats_apart(pieces: Sequence[str | Directive]) -> Iterator[str | Directive]:
+    """Side by side in a pattern, `MM` and `MM` would be the month's name."""
+    for before, piece in pairwise(["", *pieces]):
+        if isinstance(piece, Directive) and _java_letters(before)[-1:] == piece.java[:1]:
+            yield ""
+        yield piece
 
 
 def _for_duckdb(pieces: Sequence[str | Directive]) -> str:
     return "".join(each.replace("%", "%%") if isinstance(each, str) else f"%{each.code}" for each in pieces)
 
 
-def _directive_on_spark(site: Site, clock: str, directive: Directive) -> str:
-    if directive.java:
-        return f"date_format({clock}, '{directive.java}')"
-    part, width = _ISO_PARTS[directive.code]
+def _piece_on_spark(site: Site, clock: str, piece: str | Directive) -> str:
+    if isinstance(piece, str):
+        return site.constant(piece)
+    part, width = _ISO_PARTS[piece.code]
     return f"lpad(CAST({site.apply(part, (clock, t.TIMESTAMP))} AS STRING), {width}, '0')"
 
 

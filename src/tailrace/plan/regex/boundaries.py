@@ -22,12 +22,17 @@ def without_needless_boundaries(root: Node) -> Node:
 def taking_neighbours(root: Node) -> Node | None:
     """A regex whose group 0 is this one's first match, and that takes the character beside it to see a boundary."""
     leading, inner, trailing = _apart(root)
-    edges = [*(first_characters(inner) if leading else ()), *(first_characters(inner, -1) if trailing else ())]
-    if not edges or can_be_empty(inner) or BOUNDARY in walk(inner) or not all(edge.only_words for edge in edges):
+    steps = [1] * leading + [-1] * trailing
+    if not steps or BOUNDARY in walk(inner) or not all(is_bounded_by_words(inner, step) for step in steps):
         return None
     before = [Choice((Anchor("start"), _NON_WORD))] if leading else []
     after = [Choice((Anchor("end"), _NON_WORD))] if trailing else []
     return Series((*before, Group(inner, 0), *after))
+
+
+def is_bounded_by_words(node: Node, step: int = 1) -> bool:
+    """Whether each match starts with a character of a word, or with a `step` of -1 ends with one."""
+    return not can_be_empty(node) and all(edge.only_words for edge in first_characters(node, step))
 
 
 def _apart(root: Node) -> tuple[bool, Node, bool]:

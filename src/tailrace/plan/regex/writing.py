@@ -7,10 +7,13 @@ from functools import lru_cache
 
 from tailrace.frozen import frozen
 from tailrace.plan.regex import characters as sets
+from tailrace.plan.regex.boundaries import BOUNDARY, is_bounded_by_words
 from tailrace.plan.regex.characters import Characters
 from tailrace.plan.regex.syntax import Anchor, Choice, Group, Node, Repeat, Series, walk
 
 MARK = "\ufdd0"  # a noncharacter: Unicode keeps it for a program's own use
+# Java looks back by whole characters only if the regex holds one of two UTF-16 units, unescaped. This one is a letter.
+_JAVA_WORD = "[_\\p{L}\\p{N}\U00010000]"
 
 
 @frozen
@@ -87,11 +90,22 @@ class Java(_Writer):
     witnessed: int | None = None  # this group holds an empty one, which a backreference can test
 
     def write(self, node: Node) -> str:
+        if isinstance(node, Series):
+            return "".join(self._item_of(node.items, place) for place in range(len(node.items)))
         if not (isinstance(node, Repeat) and self._keeps_stale_groups(node)):
             return super().write(node)
         earlier = replace(node, least=max(node.least - 1, 0), most=node.most and node.most - 1)
         rounds = Java().write(earlier) + self.write(node.item)
         return rounds if node.least else f"(?:{rounds})?" + "?" * node.lazy
+
+    def _item_of(self, items: tuple[Node, ...], place: int) -> str:
+        """Beside a character of a word, a boundary has only the other side to look at."""
+        if items[place] == BOUNDARY:
+            if is_bounded_by_words(Series(items[place + 1 :])):
+                return f"(?<!{_JAVA_WORD})"
+            if is_bounded_by_words(Series(items[:place]), -1):
+                return f"(?!{_JAVA_WORD})"
+        return self.write(items[place])
 
     def _keeps_stale_groups(self, node: Repeat) -> bool:
         """When Java gives back a round of a fixed length, it keeps that round's groups. So the last is written out."""
@@ -104,17 +118,32 @@ class Java(_Writer):
     def group(self, inner: str, number: int) -> str:
         return f"{inner}()" if number == self.witnessed else super().group(inner, number)
 
+    def characters(self, node: Characters) -> str:
+        lacks_few = node.ranges and (node.ranges[0][0], node.ranges[-1][1]) == (0, sys.maxunicode)
+        if lacks_few and not (node.properties or node.non_word):
+            node = Characters(sets.complement(node.ranges), negated=not node.negated)
+        return super().characters(node)
+
     def members(self, node: Characters) -> str:
         properties = (
             f"\\{'p' if wanted else 'P'}{{{'Is' * (name in sets.SCRIPTS)}{name}}}" for name, wanted in node.properties
         )
-        return _spans(node.ranges) + "".join(properties) + (r"[^_\p{L}\p{N}]" if node.non_word else "")
+        return _java_spans(node.ranges) + "".join(properties) + (r"[^_\p{L}\p{N}]" if node.non_word else "")
 
     def anchor(self, kind: str) -> str:
         if kind.endswith("boundary"):
-            word = r"[_\p{L}\p{N}]" if kind == "boundary" else "[_A-Za-z0-9]"
+            word = _JAVA_WORD if kind == "boundary" else "[_A-Za-z0-9]"
             return f"(?:(?<={word})(?!{word})|(?<!{word})(?={word}))"
         return {"line start": r"(?:\A|(?<=\n))", "line end": r"(?=\n|\z)"}.get(kind) or super().anchor(kind)
+
+
+def _java_spans(ranges: sets.Ranges) -> str:
+    """Java has a table for the first 256 characters, if they are listed singly. Any other member costs a call each."""
+    if len(ranges) < 2:
+        return _spans(ranges)
+    listed = "".join(_escaped(code) for low, high in ranges for code in range(low, min(high + 1, 256)))
+    rest = tuple((max(low, 256), high) for low, high in ranges if high >= 256)
+    return listed + (f"[{_spans(((rest[0][0], rest[-1][1]),))}&&[{_spans(rest)}]]" if len(rest) > 1 else _spans(rest))
 
 
 def _has_range(node: Node) -> bool:
