@@ -10,6 +10,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 import fastavro
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -161,6 +162,20 @@ def test_a_single_file_that_is_fetched_in_pieces_keeps_its_order(on_executors, n
     small_batches = {"spark.sql.execution.arrow.maxRecordsPerBatch": 100}
     tr.Flow("pieces", rows.write(tmp_path / "out.tsv.gz"), settings=small_batches).run()
     assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()).decode().split() == ["n", *map(str, GOOD)]
+
+
+def largest_batch(rows, settings):
+    """In rows, of those that a function is given."""
+    sizes = rows.map_batches(lambda batch: pa.record_batch({"rows": [batch.num_rows]}), {"rows": int})
+    with using(settings=Settings({"tailrace.spark.small": 0, **settings})):
+        return sizes.agg(most=col("rows").max()).rows(engine="spark")[0]["most"]
+
+
+def test_a_batch_for_python_keeps_to_its_limit_in_bytes():
+    rows = tr.table([([0] * 1000,)], {"items": "list<int64>"}).explode("items", position="n").select("n")
+    assert largest_batch(rows, {}) == 1000
+    assert largest_batch(rows, {"spark.sql.execution.arrow.maxBytesPerBatch": "800"}) <= 100
+    assert largest_batch(rows.select(text=col("n").cast(str).str.pad_end(100_000, "x")), {}) < 1000
 
 
 def test_a_single_file_that_executors_encode_is_joined_in_order(on_executors, numbers, tmp_path, monkeypatch):

@@ -58,6 +58,9 @@ FOR_LISTS = {
     "spark.sql.execution.bypassPartialAggregation": "true",
     "spark.sql.execution.useObjectHashAggregateExec": "false",
 }
+# Spark weighs a batch for Python after every row, unless the limit is this one. Rows of a known size need no weighing.
+FOR_FIXED_SIZES = {"spark.sql.execution.arrow.maxBytesPerBatch": str(2**31 - 1)}
+_BATCH_LIMITS = (*FOR_FIXED_SIZES, "spark.sql.execution.arrow.maxRecordsPerBatch")
 _SET_AT_START = ("spark.master", "spark.local.dir")  # a session accepts these later, to no effect
 
 Progress = Callable[[float], None]
@@ -89,6 +92,7 @@ class Link(ABC):
             if key.startswith("spark.") and not key.startswith(("spark.hadoop.", "spark.remote")):
                 self._apply(key, value)
         self._set(_MEANING)
+        self.has_usual_batches = all(private.conf.get(key, None) is None for key in _BATCH_LIMITS)
 
     def plan_with(self, special: Mapping[str, str]) -> None:
         """Plan the next queries with these settings, in place of the last such."""

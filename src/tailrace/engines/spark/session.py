@@ -18,12 +18,13 @@ from tailrace.engines.session import Context, NoteTaker, Query, Session, View, r
 from tailrace.engines.spark.executors import NOTES, Executors, notes_in
 from tailrace.engines.spark.failures import FileRefused, translated
 from tailrace.engines.spark.frames import Rows, frame_of, from_spark, table_of, view_schema
-from tailrace.engines.spark.link import FOR_FEW_ROWS, FOR_LISTS, Link
+from tailrace.engines.spark.link import FOR_FEW_ROWS, FOR_FIXED_SIZES, FOR_LISTS, Link
 from tailrace.engines.spark.scanning import Scan, read_on_driver
 from tailrace.engines.spark.writing import write_evenly, write_on_driver, write_partition
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.errors import EngineError
 from tailrace.frozen import frozen
+from tailrace.plan import types as t
 from tailrace.plan.arrow import fields_of
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 _SMALL_BYTES = 1 << 20
 _BYTES_PER_SMALL_ROW = 8
 _TINY_ROWS = 5000
+_MOST_UNWEIGHED = 400  # fields; Spark's usual 10,000 rows then stay under its usual 64 MB
 
 
 @frozen
@@ -117,7 +119,7 @@ class SparkRun(Session):
                 for note in told:
                     notes(note)
                 return self.load(table_of(table.to_batches(), fields))
-            self._link.plan_with({})
+            self._link.plan_with(self._batching(query))
             total, heard = self._executors.notes_of(held)
             for note in heard:
                 notes(note)
@@ -242,8 +244,13 @@ class SparkRun(Session):
             else:  # with one partition, Spark needs no shuffle, and a whole query is one task
                 self._register(view, frame_of(self._link.spark, self._tables[view], view.fields).coalesce(1))
         only_collects = "collect_list(" in query.sql and query.sql.count(" GROUP BY ") == 1
-        self._link.plan_with(FOR_FEW_ROWS if tiny else FOR_LISTS if only_collects else {})
+        self._link.plan_with(FOR_FEW_ROWS if tiny else FOR_LISTS if only_collects else self._batching(query))
         return self._link.spark.sql(query.sql)
+
+    def _batching(self, query: Query) -> dict[str, str]:
+        kinds = query.fields.values()
+        is_fixed = all(isinstance(kind, t.Primitive | t.Decimal) and kind not in (t.TEXT, t.BYTES) for kind in kinds)
+        return FOR_FIXED_SIZES if is_fixed and len(kinds) <= _MOST_UNWEIGHED and self._link.has_usual_batches else {}
 
     def _for_python(self, query: Query, *, tiny: bool = False) -> tuple[DataFrame, Rows]:
         """A frame, and how a worker makes the query's rows of it. A scan's need not pass through the JVM first."""
