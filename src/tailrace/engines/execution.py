@@ -136,12 +136,16 @@ class Execution:
         roots = prepare(roots, done, self._context.settings, [by_ranges, *self._session.shortcuts])
         uses, compiled = n.count_uses(*roots, stop=done), []
         has_joins = any(isinstance(node, n.Join) for node in uses)
+        keeping_all = (node for node in uses if isinstance(node, n.Project | n.Check) and not done(node))
+        may_stay_marked = {node.input for node in keeping_all if uses[node.input] == 1}
         for node in list(n.walk(*roots, stop=done)):
             if is_new := not done(node):
                 self._relations[node] = self._compile(node, [self._relations[each] for each in node.inputs])
                 compiled.append(node)
-            rows = self._relations[node]
-            if len(rows.definitions) > CLAUSES[self._dialect.name].longest_chain:
+            rows, longest = self._relations[node], CLAUSES[self._dialect.name].longest_chain
+            if node not in may_stay_marked or len(rows.definitions) > longest:
+                rows = self._relations[node] = self._failures.without_marks(rows, node)
+            if len(rows.definitions) > longest:
                 self._relations[node] = self._holdings.store(rows, node)
             elif uses[node] > 1 and not rows.is_cheap:
                 repeats = is_new and self._is_better_repeated(rows, uses[node], has_joins)

@@ -24,8 +24,8 @@ from tailrace.engines.spark.writing import write_evenly, write_on_driver, write_
 from tailrace.engines.sql.dialect import SPARK
 from tailrace.errors import EngineError
 from tailrace.frozen import frozen
-from tailrace.plan import types as t
 from tailrace.plan.arrow import fields_of
+from tailrace.plan.functions.signatures import has_fixed_size
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.source import Source
@@ -248,9 +248,8 @@ class SparkRun(Session):
         return self._link.spark.sql(query.sql)
 
     def _batching(self, query: Query) -> dict[str, str]:
-        kinds = query.fields.values()
-        is_fixed = all(isinstance(kind, t.Primitive | t.Decimal) and kind not in (t.TEXT, t.BYTES) for kind in kinds)
-        return FOR_FIXED_SIZES if is_fixed and len(kinds) <= _MOST_UNWEIGHED and self._link.has_usual_batches else {}
+        is_bounded = len(query.fields) <= _MOST_UNWEIGHED and all(map(has_fixed_size, query.fields.values()))
+        return FOR_FIXED_SIZES if is_bounded and self._link.has_usual_batches else {}
 
     def _for_python(self, query: Query, *, tiny: bool = False) -> tuple[DataFrame, Rows]:
         """A frame, and how a worker makes the query's rows of it. A scan's need not pass through the JVM first."""

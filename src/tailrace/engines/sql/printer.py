@@ -41,6 +41,12 @@ class Printer:
         rows = self._adding(rows, [(added[name], sql) for name, sql in computed.items()])
         return replace(rows, fields=fields, columns=columns | added)
 
+    def extend(self, rows: Relation, computed: Mapping[str, tuple[str, t.Type]]) -> Relation:
+        """Add or replace fields, each given as SQL and its type."""
+        fields = t.Fields({**rows.fields, **{name: kind for name, (_, kind) in computed.items()}})
+        copied = {name: name for name in rows.fields}
+        return self.assign(rows, fields, copied, {name: sql for name, (sql, _) in computed.items()})
+
     def where(self, rows: Relation, condition: str) -> Relation:
         opaque = f"({condition}) OR {self._clauses.opaque_false}"
         if rows.doublings > self._clauses.most_doublings:

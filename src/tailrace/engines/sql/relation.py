@@ -1,6 +1,6 @@
 """Rows that SQL can name, as a chain of common table expressions over views."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from tailrace.engines.session import Query, View
@@ -8,7 +8,8 @@ from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.names import column_names
 from tailrace.engines.sql.ordering import order_term
 from tailrace.frozen import frozen
-from tailrace.plan.nodes import HIDDEN
+from tailrace.plan.expressions import Expression
+from tailrace.plan.nodes import HIDDEN, Node
 from tailrace.plan.types import Fields, Type
 
 FEW_ROWS = 100_000
@@ -25,6 +26,17 @@ class OrderColumn:
 
 
 @frozen(eq=False)
+class Mark:
+    """A step with a trap, whose failing rows are still among the others."""
+
+    node: Node
+    expressions: Sequence[Expression]
+    fields: Fields  # of the rows that reach it
+    columns: Mapping[str, str]
+    identifier: str  # of a column: the number, from 1, of the first mark so far at which the row failed, or else 0
+
+
+@frozen(eq=False)
 class Relation:
     """The SQL for one plan node. `table` may have more columns than `columns` names; the engines drop those."""
 
@@ -37,6 +49,7 @@ class Relation:
     in_order: bool = False  # the rows already arrive in `order`, for as long as they are `row_wise`
     guarded: bool = False  # a guard in `definitions` must see all its rows
     unguarded: Definitions | None = None  # the same without guards, while they are quicker to repeat than to store
+    marks: tuple[Mark, ...] = ()  # only a step that keeps every row may read such rows
     filtered: bool = False  # so there may be few rows to store
     row_wise: bool = True
     doublings: int = 0  # SELECTs at which a filter that is moved through them could double in size

@@ -25,6 +25,10 @@ def is_number(kind: Type) -> bool:
     return is_exact(kind) or kind in t.FLOATS
 
 
+def has_fixed_size(kind: Type) -> bool:
+    return not is_nested(kind) and kind not in (t.TEXT, t.BYTES)
+
+
 def is_nested(kind: Type) -> bool:
     return isinstance(kind, t.List | t.Map | t.Record)
 
