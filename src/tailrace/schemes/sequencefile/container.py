@@ -1,6 +1,8 @@
 """The file around the keys and values: a header, then records or blocks, with sync markers among them."""
 
+import threading
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 
 import numpy as np
@@ -30,6 +32,8 @@ _CODEC_CLASSES = {
 _CODEC_NAMES = {java: name for name, java in _CODEC_CLASSES.items()} | {
     "org.apache.hadoop.io.compress.DeflateCodec": "deflate"
 }
+_SMALL_RECORD_BYTES = 1000
+_coding_small_records = threading.Lock()
 
 
 @frozen
@@ -68,6 +72,9 @@ class Spans:
 
     def __getitem__(self, index: int) -> memoryview:
         return memoryview(self.data)[self.starts[index] : self.ends[index]]
+
+    def __iter__(self) -> Iterator[memoryview]:
+        return map(memoryview(self.data).__getitem__, map(slice, self.starts.tolist(), self.ends.tolist(), strict=True))
 
     @classmethod
     def end_to_end(cls, data: Buffer, lengths: Array) -> Spans:
@@ -141,14 +148,22 @@ def _read_records(cursor: Cursor, sync: bytes) -> tuple[Spans, Spans]:
 
 
 def _decompressed(keys: Spans, values: Spans, codec: Codec) -> Iterator[tuple[Spans, Spans]]:
-    plain, size = [], 0
-    for index in range(len(values)):
-        plain.append(codec.decompress(values[index]))
-        size += len(plain[-1])
-        if size >= BATCH_BYTES or index == len(values) - 1:
-            rows = slice(index + 1 - len(plain), index + 1)
-            yield Spans(keys.data, keys.starts[rows], keys.ends[rows]), Spans.of(plain)
-            plain, size = [], 0
+    unpacked, done = map(codec.decompress, values), 0
+    while done < len(values):
+        plain, size = [], 0
+        with _turn_for(values):
+            for value in unpacked:
+                plain.append(value)
+                if (size := size + len(value)) >= BATCH_BYTES:
+                    break
+        rows = slice(done, done := done + len(plain))
+        yield Spans(keys.data, keys.starts[rows], keys.ends[rows]), Spans.of(plain)
+
+
+def _turn_for(records: Spans) -> AbstractContextManager[object]:
+    """A codec lets go of the GIL in each call. Over small records, threads would do little but pass it round."""
+    are_small = (records.ends - records.starts).sum() < _SMALL_RECORD_BYTES * len(records)
+    return _coding_small_records if are_small else nullcontext()
 
 
 def framed(header: Header, keys: Spans, values: Spans) -> Iterator[Buffer]:
@@ -164,7 +179,8 @@ def framed(header: Header, keys: Spans, values: Spans) -> Iterator[Buffer]:
                 )
         return
     if header.compression == "record":
-        values = Spans.of([codec.compress(values[index]) for index in range(len(values))])
+        with _turn_for(values):
+            values = Spans.of(list(map(codec.compress, values)))
     key = Bytes(k.INT32, numbers=keys.ends - keys.starts, content=keys.data)
     value = Bytes(k.REST, numbers=values.ends - values.starts, content=values.data)
     data, ends = encode((Number(k.INT32, numbers=key.numbers + value.numbers), key, value), len(keys))
