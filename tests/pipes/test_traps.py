@@ -321,3 +321,18 @@ def test_a_result_beyond_its_type_fails_its_row(engine, trap, kind, fitting, bey
     [record] = trapped(trap)
     assert record["row"] == {"n": 1}
     assert f'the field "v" is {kind} and cannot hold' in record["reason"]
+
+
+@pytest.mark.parametrize(
+    ("value", "source", "target", "culprit"),
+    [
+        (["1", None, "x", "y"], "list<text>", "list<int64>", '"x"'),
+        ({"a": "ok", "n": 2**40}, {"a": str, "n": int}, {"n": "int32", "a": bytes}, str(2**40)),
+        ({"k": [1.5], "l": [None, 1e30]}, "map<text, list<float64>>", "map<text, list<int64>>", "1e+30"),
+        ([None, {"day": "soon"}], "list<record<day: text>>", "list<record<day: date>>", '"soon"'),
+    ],
+)
+def test_a_failed_cast_shows_the_value_inside_a_nested_one(engine, value, source, target, culprit):
+    with pytest.raises(tr.RowError) as failure:
+        tr.table([(value,)], {"x": source}).cast(x=target).rows(engine)
+    assert f"cannot cast {culprit} in a " in str(failure.value)

@@ -8,6 +8,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import Call
 from tailrace.plan.functions.floats import float_text
 from tailrace.plan.functions.literals import LIMITS, TIME_TEXTS, WITH_OFFSET
+from tailrace.plan.functions.reasons import shown
 from tailrace.plan.functions.records import record_of
 from tailrace.plan.functions.signatures import (
     ANY,
@@ -19,7 +20,7 @@ from tailrace.plan.functions.signatures import (
     takes,
     whole_digits,
 )
-from tailrace.plan.functions.spelling import INFINITY, filtered, mapped, size_of
+from tailrace.plan.functions.spelling import INFINITY, filtered, item_at, mapped, size_of
 from tailrace.plan.functions.table import Failure, Function, Site, Spelling
 from tailrace.plan.functions.times import within_years
 from tailrace.plan.types import Type
@@ -248,6 +249,25 @@ def _lost(site: Site, value: str, source: Type, target: Type) -> str:
     return f"({value} IS NOT NULL AND {site.cast(value, source, target)} IS NULL)"
 
 
+def _first_lost(site: Site, value: str, source: Type, target: Type) -> str:
+    """The first thing inside a value that cannot be converted, as a message shows it, or else null."""
+    if _always_fits(source, target):
+        return site.constant(None, t.TEXT)
+    match source, target:
+        case t.List(old), t.List(new):
+            each = mapped(site, value, lambda item: _first_lost(site, item, old, new))
+            return item_at(site, filtered(site, each, lambda text: f"{text} IS NOT NULL"), 1)
+        case t.Map(), t.Map():
+            return _first_lost(site, f"map_values({value})", t.List(source.value), t.List(target.value))
+        case t.Record(), t.Record():
+            members = (
+                _first_lost(site, site.apply("field", (value, source), options=(name,)), source.fields[name], kind)
+                for name, kind in target.fields.items()
+            )
+            return f"coalesce({', '.join(members)})"
+    return f"CASE WHEN {_lost(site, value, source, target)} THEN {shown(site, value, source)} END"
+
+
 def _is(*kinds: Type | type[Type]) -> _Test:
     return lambda kind: kind in kinds or type(kind) in kinds
 
@@ -256,9 +276,17 @@ def _countable(kind: Type) -> bool:
     return kind == t.BOOL or is_number(kind)
 
 
-def _reason(call: Call) -> list[str | int]:
+def _reason(call: Call) -> list[Spelling | int]:
     if isinstance(call.arguments[0].type, t.Decimal) and call.type in t.INTEGERS:  # a sum too, which shows no cast
         return [0, f" does not fit in {call.type}"]
+    if is_nested(call.type):
+        return [
+            "cannot cast ",
+            lambda site: _first_lost(site, site[0], site.types[0], call.type),
+            " in ",
+            0,
+            f" to {call.type}",
+        ]
     return ["cannot cast ", 0, f" to {call.type}"]
 
 

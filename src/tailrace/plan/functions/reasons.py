@@ -18,17 +18,23 @@ def reason_for(failure: Failure, site: Site) -> str:
 def _pieces(failure: Failure, site: Site) -> Iterator[str]:
     if callable(failure.reason):
         for piece in failure.reason(site.call):
-            yield site.constant(piece) if isinstance(piece, str) else _shown(site, piece)
+            if isinstance(piece, int):
+                yield _argument(site, piece)
+            else:
+                yield site.constant(piece) if isinstance(piece, str) else piece(site)
         return
     for text, position, _, conversion in Formatter().parse(failure.reason):
         if text:
             yield site.constant(text)
         if position:
-            yield f"coalesce({site[int(position)]}, 'null')" if conversion else _shown(site, int(position))
+            yield f"coalesce({site[int(position)]}, 'null')" if conversion else _argument(site, int(position))
 
 
-def _shown(site: Site, position: int) -> str:
-    value, kind = site[position], site.types[position]
+def _argument(site: Site, position: int) -> str:
+    return shown(site, site[position], site.types[position])
+
+
+def shown(site: Site, value: str, kind: t.Type) -> str:
     if is_nested(kind):
         return site.constant(f"a {kind}")
     if kind in t.FLOATS:
