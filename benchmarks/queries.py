@@ -26,6 +26,9 @@ BY_HAND = {
     "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
     "checked": CHECKED.format(ORDERS, ""),
     "trapped": CHECKED.format(ORDERS, " AND id <> 500"),
+    "cleaning": """SELECT id::BIGINT AS id, customer::BIGINT AS customer, day::DATE AS day, amount::DOUBLE AS amount,
+        split_part(city, ' ', 2)::BIGINT AS place, amount::DOUBLE / (place + 1) AS ratio
+        FROM read_csv('orders.csv', all_varchar = true) WHERE id::BIGINT % 1000 <> 7""",
     "branches": f"""WITH large AS NOT MATERIALIZED (SELECT *, amount * 2 AS double FROM {ORDERS} WHERE amount > 1)
         FROM large SEMI JOIN (SELECT city, max(double) AS double FROM large GROUP BY 1) USING (city, double)""",
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
@@ -113,6 +116,12 @@ def flows():
         computed = rows.assign(ratio=amount / (col("id") + 1)).check(amount >= 0).assign(root=amount.sqrt())
         return computed.group_by("city").agg(ratio=col("ratio").max(), root=col("root").max())
 
+    def cleaning():
+        rows = tr.read("orders.csv", tr.Delimited(dict.fromkeys(ORDER_FIELDS, str))).trap("trap.jsonl")
+        rows = rows.cast(id=int).cast(customer=int).check(col("id") % 1000 != 7).cast(day="date").cast(amount=float)
+        rows = rows.split("city", " ", into=["word", "place"]).cast(place=int)
+        return rows.assign(ratio=amount / (col("place") + 1)).drop("city", "word")
+
     def branches():
         large = orders().filter(amount > 1).assign(double=amount * 2)
         return large.join(large.group_by("city").agg(double=col("double").max()), ["city", "double"], how="semi")
@@ -140,6 +149,7 @@ def flows():
         "parse-trapped": lambda: by_year(orders().trap("trap.jsonl")),
         "checked": lambda: checked(orders()),
         "trapped": lambda: checked(orders().trap("trap.jsonl").check(col("id") != 500)),
+        "cleaning": cleaning,
         "branches": branches,
         "csv-group": lambda: from_csv().group_by("city").agg(n=tr.count()),
         "csv-join": lambda: customers().join(from_csv(), "customer").group_by("name").agg(n=tr.count()),
