@@ -53,8 +53,6 @@ def _when(site: Site) -> str:
 def _when_reaches(site: Site, position: int) -> str | None:
     if position == 0:
         return None
-    if len(site.arguments) == 3:
-        return f"({site[0]}) IS {'TRUE' if position == 1 else 'NOT TRUE'}"
     taken = site.share(_case(site, [str(branch) for branch in range(len(site.arguments) // 2 + 1)]))
     return f"{taken} {'=' if position % 2 else '>='} {position // 2}"
 
