@@ -2,6 +2,7 @@
 
 ORDER_FIELDS = {"id": int, "customer": int, "city": str, "day": str, "amount": float}
 CSV = "read_csv('orders.csv', columns={id: BIGINT, customer: BIGINT, city: VARCHAR, day: VARCHAR, amount: DOUBLE})"
+CSV_AS_TEXT = "read_csv('orders.csv', all_varchar = true)"
 ORDERS, CUSTOMERS = "'orders.parquet'", "'customers.parquet'"
 FEW = f"(FROM {CUSTOMERS} WHERE name < 'name 15') few"
 RARE = f"(FROM {CUSTOMERS} WHERE name = 'name 15') rare"
@@ -26,9 +27,9 @@ BY_HAND = {
     "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
     "checked": CHECKED.format(ORDERS, ""),
     "trapped": CHECKED.format(ORDERS, " AND id <> 500"),
-    "cleaning": """SELECT id::BIGINT AS id, customer::BIGINT AS customer, day::DATE AS day, amount::DOUBLE AS amount,
+    "cleaning": f"""SELECT id::BIGINT AS id, customer::BIGINT AS customer, day::DATE AS day, amount::DOUBLE AS amount,
         split_part(city, ' ', 2)::BIGINT AS place, amount::DOUBLE / (place + 1) AS ratio
-        FROM read_csv('orders.csv', all_varchar = true) WHERE id::BIGINT % 1000 <> 7""",
+        FROM {CSV_AS_TEXT} WHERE id::BIGINT % 1000 <> 7""",
     "branches": f"""WITH large AS NOT MATERIALIZED (SELECT *, amount * 2 AS double FROM {ORDERS} WHERE amount > 1)
         FROM large SEMI JOIN (SELECT city, max(double) AS double FROM large GROUP BY 1) USING (city, double)""",
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",

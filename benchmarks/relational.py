@@ -9,7 +9,7 @@ import statistics
 import sys
 import timeit
 
-from queries import BY_HAND, CSV, CUSTOMERS, EXACT, IN_ORDER, LAKE, ON_SPARK, ORDERS, flows
+from queries import BY_HAND, CSV, CSV_AS_TEXT, CUSTOMERS, EXACT, IN_ORDER, LAKE, ON_SPARK, ORDERS, flows
 from timing import WORK, compare, python, report
 
 
@@ -83,7 +83,7 @@ def floor_of(case, runs):
         return statistics.median(timeit.repeat(lambda: connection.execute(statement).fetchall(), number=1, repeat=runs))
 
     scanning = 0
-    for source in (each for each in (ORDERS, CUSTOMERS, CSV, LAKE) if each in query):
+    for source in (each for each in (ORDERS, CUSTOMERS, CSV, CSV_AS_TEXT, LAKE) if each in query):
         used = {*re.findall(r"\w+", query), *connection.table("result").columns}
         fields = [name for name in connection.sql(f"FROM {source}").columns if name in used]
         scanning += seconds(f"SELECT {', '.join(f'last({name})' for name in fields)} FROM {source}")
