@@ -64,7 +64,8 @@ class Failure:
     """When a function fails on a row. Its value is null there, so that no engine raises."""
 
     when: str  # for the reference page
-    reason: str | Callable[[Call], Sequence[Spelling | int]]  # `{0}` or 0 shows an argument, `{0!s}` unquoted
+    # For the user. `{0}` or 0 shows an argument, and `{0!s}` unquoted. A function among the pieces gives SQL.
+    reason: str | Callable[[Call], Sequence[Spelling | int]]
     condition: Spelling | None = None  # by default, the value is null although no argument is
     unless: Callable[[Call], bool] | None = None  # whether the types and literals rule failure out
 

@@ -148,15 +148,17 @@ def _read_records(cursor: Cursor, sync: bytes) -> tuple[Spans, Spans]:
 
 
 def _decompressed(keys: Spans, values: Spans, codec: Codec) -> Iterator[tuple[Spans, Spans]]:
-    unpacked, done = map(codec.decompress, values), 0
+    unpacked, turn, done = map(codec.decompress, values), _turn_for(values), 0
     while done < len(values):
         plain, size = [], 0
-        with _turn_for(values):
+        with turn:
             for value in unpacked:
                 plain.append(value)
-                if (size := size + len(value)) >= BATCH_BYTES:
+                size += len(value)
+                if size >= BATCH_BYTES:
                     break
-        rows = slice(done, done := done + len(plain))
+        rows = slice(done, done + len(plain))
+        done = rows.stop
         yield Spans(keys.data, keys.starts[rows], keys.ends[rows]), Spans.of(plain)
 
 
