@@ -1,6 +1,7 @@
 """Starting Spark, or failing to, and the archive that spark-submit takes."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tailrace.cli.main import command_status
+from tailrace.engines.spark.java import java_command, page_bytes
 from tests.spark import sample_job
 
 WORDCOUNT = ["run", "wordcount", "--engine", "spark", "in.txt", "out.tsv"]
@@ -52,6 +54,29 @@ def test_a_run_prints_nothing_of_sparks_and_leaves_nothing_behind(tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert (tmp_path / "out.tsv").read_text() == "word\tcount\na\t2\nb\t1\n"
     assert sorted(os.listdir(tmp_path)) == [".tailrace", "in.txt", "out.tsv"]
+
+
+@pytest.mark.spark
+def test_a_jvm_that_dies_in_a_run_is_named(tmp_path):
+    prelude = """
+from pyspark import SparkContext
+from tailrace.engines.spark.session import SparkRun
+write = SparkRun.write
+SparkRun.write = lambda *given: SparkContext._gateway.proc.kill() or write(*given)"""
+    done = run_tailrace(tmp_path, WORDCOUNT, prelude)
+    assert done.returncode == 1
+    assert "Spark's JVM has stopped" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not (tmp_path / "out.tsv").exists()
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("megabytes", [512, 3000, 8192, 8200, 14_000, 20_000, 200_000])
+def test_sparks_pages_fill_whole_regions_of_the_heap(megabytes):
+    command = [java_command(), f"-Xmx{megabytes}m", "-XX:+UseG1GC", "-XX:+PrintFlagsFinal", "-version"]
+    flags = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    region, with_header = int(re.search(r"G1HeapRegionSize += (\d+)", flags)[1]), page_bytes(megabytes << 20) + 24
+    assert -with_header % region < 64
 
 
 @pytest.fixture

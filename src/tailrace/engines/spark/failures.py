@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import unquote
 
-from py4j.protocol import Py4JError
+from py4j.protocol import Py4JError, Py4JNetworkError
 from pyspark import cloudpickle
 from pyspark.errors import AnalysisException, PySparkException
 
@@ -16,6 +16,8 @@ from tailrace.engines.sql.names import GUARD_MARK, REFUSAL_MARK
 from tailrace.errors import EngineError, SourceError, TailraceError
 
 _LONGEST_REASON = 600
+_JVM_GONE = "Spark's JVM has stopped. If nobody ended it, it most likely ran out of memory: check tailrace.memory"
+_UNANSWERED = re.compile(r"An error occurred while calling \S+")
 _OF_A_FILE = re.compile(f"FAILED_READ_FILE|INVALID_UTF8_STRING|{REFUSAL_MARK}")
 _CAUSE = re.compile(r"^(?:Caused by)?: (?:[\w$]+\.)+\w+(?:Exception|Error): (.+)$", re.MULTILINE)
 _PYTHON_CAUSE = re.compile(r"^[\w.]+(?:Error|Exception)\b.*$", re.MULTILINE)
@@ -45,6 +47,8 @@ def translated(token: str | None = None) -> Iterator[None]:
         yield
     except (PySparkException, Py4JError, ConnectionError) as error:
         text = str(error)
+        if isinstance(error, ConnectionRefusedError | Py4JNetworkError) or _UNANSWERED.fullmatch(text):
+            raise EngineError(_JVM_GONE) from error
         if token and (carried := re.search(rf"{token}:([\w+/=]+)", text)):
             ours, pickled_cause = pickle.loads(base64.b64decode(carried[1]))
             cause = None

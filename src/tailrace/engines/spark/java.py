@@ -21,6 +21,7 @@ from tailrace.settings import Settings
 OLDEST_JAVA = 17
 
 _LEAST_MEGABYTES = 512  # Spark refuses to start with less
+_REGIONS, _LARGEST_REGION, _SMALLEST_PAGE, _ARRAY_HEADER = 2048, 32 << 20, 4 << 20, 32
 # By default, the JVM spends a fifth of a short run's time on optimising Spark's planner.
 _LATE_COMPILING = (
     "-XX:Tier3InvocationThreshold=1000 -XX:Tier3CompileThreshold=6000 -XX:Tier4InvocationThreshold=60000 "
@@ -45,6 +46,15 @@ def launch(settings: Settings) -> Any:
 
 def heap_size(settings: Settings) -> str:
     return f"{max(settings.memory >> 20, _LEAST_MEGABYTES)}m"
+
+
+def page_bytes(heap: int) -> int:
+    """The size of the pages in which Spark sorts and hashes. Its own choice, up to 64 MB, is slow to clear.
+
+    G1 gives a large array whole regions. One that ran just over would take twice what Spark counts, and fill the heap.
+    """
+    region = 1 << (heap // _REGIONS - 1).bit_length()
+    return min(max(region, _SMALLEST_PAGE), _LARGEST_REGION) - _ARRAY_HEADER
 
 
 def _launch_with(options: Mapping[str, str]) -> Any:

@@ -10,13 +10,14 @@ import threading
 import warnings
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
+from py4j.protocol import Py4JNetworkError
 from pyspark.sql import SparkSession
 
 from tailrace.engines.spark.failures import translated
 from tailrace.engines.spark.hadoop import configuration_of, hadoop_keys, resolver
-from tailrace.engines.spark.java import heap_size, launch
+from tailrace.engines.spark.java import heap_size, launch, page_bytes
 from tailrace.engines.spark.link import Link
 from tailrace.errors import EngineError
 from tailrace.settings import Settings
@@ -77,13 +78,14 @@ def _hush_pyspark() -> None:
 
     PySparkLogger.getLogger("SQLQueryContextLogger").setLevel(logging.CRITICAL)
     for name in (None, "py4j.clientserver"):
-        logging.getLogger(name).addFilter(_is_not_about_ctrl_c)
+        logging.getLogger(name).addFilter(_is_news)
 
 
-def _is_not_about_ctrl_c(record: logging.LogRecord) -> bool:
-    """Py4J logs a traceback for each call that Ctrl-C cuts short."""
+def _is_news(record: logging.LogRecord) -> bool:
+    """Py4J logs a traceback for each call that Ctrl-C or the end of the JVM cuts short."""
     error = sys.exception() if "py4j" in record.pathname else None
-    return not (error and KeyboardInterrupt in (type(error), type(error.__context__)))
+    causes = (error, error.__context__) if error else ()
+    return not any(isinstance(each, KeyboardInterrupt | Py4JNetworkError | ConnectionError) for each in causes)
 
 
 def _is_stopped(session: SparkSession) -> bool:
@@ -129,7 +131,8 @@ def _start(name: str, settings: Settings) -> SparkSession:
     conf.setAll([(key, value) for key, value in settings.items() if key.startswith("spark.")])
     if conf.get("spark.app.name", "pyspark-shell") in ("pyspark-shell", os.path.basename(sys.argv[0])):
         conf.setAppName(name)
-    for key, value in _defaults(conf, settings).items():
+    heap = cast(Any, SparkContext._jvm).java.lang.Runtime.getRuntime().maxMemory()
+    for key, value in _defaults(conf, settings, heap).items():
         conf.setIfMissing(key, value)
     if conf.get("spark.master") == "local[*]" and "tailrace.threads" in settings:
         conf.setMaster(f"local[{settings.threads}]")
@@ -144,7 +147,7 @@ def _start(name: str, settings: Settings) -> SparkSession:
     return SparkSession(context)
 
 
-def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
+def _defaults(conf: SparkConf, settings: Settings, heap: int) -> dict[str, str]:
     master = conf.get("spark.master", "local[*]")
     defaults = {
         "spark.master": master,
@@ -165,7 +168,7 @@ def _defaults(conf: SparkConf, settings: Settings) -> dict[str, str]:
             "spark.driver.maxResultSize": "0",
             "spark.sql.shuffle.partitions": str(4 * settings.threads),
             "spark.shuffle.compress": "false",  # it crosses no network
-            "spark.buffer.pageSize": "4m",  # with a large heap, each task would clear pages of 64 MB
+            "spark.buffer.pageSize": str(page_bytes(heap)),
             "spark.python.daemon.module": DAEMON,
             "spark.executorEnv.PYTHONPATH": os.path.dirname(sys.modules["tailrace"].__path__[0]),
         }
