@@ -168,6 +168,23 @@ def test_only_the_total_of_integers_must_fit(engine, tmp_path):
     assert len((tmp_path / "bad.jsonl").read_text().splitlines()) == 2
 
 
+def test_decimals_of_any_length_add_up_exactly(engine):
+    rng, kinds = random.Random(5), [(1, 0), (9, 9), (10, 2), (18, 0), (18, 7), (18, 18), (19, 4), (28, 20)]
+    columns = {}
+    for digits, scale in kinds:
+        most = 10**digits - 1
+        whole = [most] * 20 + [-most] + [rng.randint(-most, most) for _ in range(20)]
+        columns[f"decimal({digits},{scale})"] = [Decimal(f"{each}e-{scale}") for each in whole]
+    pipe = tr.table(columns, {kind: kind for kind in columns})
+    [totals], [means] = (
+        pipe.agg(**{kind: getattr(col(kind), name)() for kind in columns}).rows(engine) for name in ("sum", "mean")
+    )
+    for kind, values in columns.items():
+        exact = sum(map(Fraction, values))
+        assert Fraction(totals[kind]) == exact
+        assert means[kind] == pytest.approx(float(exact / len(values)), rel=1e-15)
+
+
 def test_a_decimal_total_beyond_38_digits_is_never_null(engine):
     with pytest.raises(tr.TailraceError, match="does not fit"):
         groups({"a": [Decimal(6 * 10**37)] * 2}, "decimal(38,0)").agg(total=col("x").sum()).rows(engine=engine)

@@ -169,6 +169,17 @@ def test_ranges_of_time_and_at_the_ends_of_the_integers(engine):
     assert [(row["recent"], row["near"]) for row in counted.rows(engine=engine)] == [(1, 1), (2, 2), (2, 2)]
 
 
+def test_a_range_may_reach_far_beyond_the_years(engine):
+    pipe = tr.table([(dt.date.min, -(2**31)), (dt.date.max, 2**31 - 1)], {"day": dt.date, "n": "int32"})
+    reaches = {"day": lambda size: dt.timedelta(microseconds=size), "n": int}
+    counts = {
+        f"{key} {size}": tr.count().over(order_by=key, range=(-reach(size), reach(size)))
+        for key, reach in reaches.items()
+        for size in (2**62 - 1, 2**63 - 1)
+    }
+    assert pipe.select(**counts).rows(engine) == [dict.fromkeys(counts, 2)] * 2
+
+
 def test_a_window_can_rank_groups(engine):
     pipe = tr.table([("a", 1), ("b", 2), ("b", 1), ("c", 1)], {"k": str, "x": int})
     total = col("x").sum()

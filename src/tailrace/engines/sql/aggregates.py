@@ -10,6 +10,7 @@ from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Column, Expression, Literal, WindowCall
 from tailrace.plan.functions.aggregates import AGGREGATES, Row, Settings, row_for, value_type
 from tailrace.plan.functions.literals import UNROUNDED
+from tailrace.plan.functions.signatures import TIMES
 from tailrace.plan.functions.windows import FRAMED, WINDOWS, Frame, Offset, distance, is_aggregate, shape_of
 from tailrace.plan.types import Type
 
@@ -68,8 +69,11 @@ def _aggregate(call: AggregateCall | WindowCall, values: Sequence[_Value], over:
     exact = _Value(_unsigned_zero(value, dialect), value.type)
     order = list(zip(keys, settings.descending, strict=True))
     sorter = (_DuckDBSorter if dialect.name == "duckdb" else _SparkSorter)(exact, order, over)
+    scale = getattr(value.type, "scale", 0)
     return template.format(
         x=value.sql,
+        digits=f"CAST({value.sql} * {10**scale}BD AS BIGINT)",
+        unit=f"{Decimal(1).scaleb(-scale):f}BD",
         exact=exact.sql,
         unsigned=_plus_zero(value.type, dialect),
         over=over,
@@ -165,7 +169,7 @@ def _over(
 ) -> str:
     clauses = [f"PARTITION BY {', '.join(key.sql for key in partition)}"] if partition else []
     if frame and frame.measures_key:
-        order = [(_Value(_as_number(key, dialect), t.INT64), descending) for key, descending in order]
+        order = [(_Value(_as_number(key, frame, dialect), t.INT64), descending) for key, descending in order]
     if order:
         clauses.append(f"ORDER BY {', '.join(order_term(key.sql, key.type, flag, dialect) for key, flag in order)}")
     if order and frame:
@@ -174,12 +178,13 @@ def _over(
     return f" OVER ({' '.join(clauses)})"
 
 
-def _as_number(key: _Value, dialect: Dialect) -> str:
+def _as_number(key: _Value, frame: Frame, dialect: Dialect) -> str:
     """A key in the unit of its frame's offsets, and wide enough that adding one cannot overflow."""
     sql = key.sql
-    if key.type in (t.DATE, t.TIMESTAMP, t.INSTANT):
+    if key.type in TIMES:
         sql = f"epoch_us({sql})" if dialect.name == "duckdb" else f"unix_micros(CAST({sql} AS TIMESTAMP_LTZ))"
-    return f"CAST({sql} AS DECIMAL(37,{getattr(key.type, 'scale', 0)}))"
+    is_narrow = key.type in (t.INT32, *TIMES) and max(abs(distance(frame.start)), abs(distance(frame.end))) < 2**62
+    return f"CAST({sql} AS {dialect.type(t.INT64 if is_narrow else t.Decimal(37, getattr(key.type, 'scale', 0)))})"
 
 
 def _bound(offset: Offset, unbounded: str) -> str:

@@ -7,6 +7,7 @@ A spelling is a template. `engines.sql.aggregates` fills in:
 - `{over}`: the window, or nothing in a group. It follows each of the engine's own aggregates
 - `{key}`: one value that sorts by the call's order and then by `x`; `{by}`: the first field of that order
 - `{sorted}`: the list of the values that are not null, sorted by `{key}`; `{sorted_with_nulls}`; `{sorted_distinct}`
+- `{digits}`: a short decimal as an integer, which counts its `{unit}`
 - `{type}`: the result's type, `{fraction}`: a quantile's fraction, and `{share}`: the same as a decimal
 """
 
@@ -37,10 +38,14 @@ INTEGER = Domain("integer", lambda kind: kind in t.INTEGERS)
 FLOAT = Domain("float", lambda kind: kind in t.FLOATS)
 DECIMAL = Domain("decimal", lambda kind: isinstance(kind, t.Decimal))
 NUMBER = Domain("number", lambda kind: INTEGER.admits(kind) or FLOAT.admits(kind) or DECIMAL.admits(kind))
-NARROW_DECIMAL = Domain(
-    f"decimal of up to {t.SUMMABLE_DIGITS} digits",
-    lambda kind: isinstance(kind, t.Decimal) and kind.precision <= t.SUMMABLE_DIGITS,
-)
+
+
+def _decimal_of(digits: int) -> Domain:
+    name = f"decimal of up to {digits} digits"
+    return Domain(name, lambda kind: isinstance(kind, t.Decimal) and kind.precision <= digits)
+
+
+SHORT_DECIMAL, NARROW_DECIMAL = _decimal_of(18), _decimal_of(t.SUMMABLE_DIGITS)
 
 
 @frozen
@@ -86,11 +91,14 @@ _QUANTILE_PLACE = "greatest(CAST(ceil({share} * count({x}){over}) AS INTEGER), 1
 _DOUBLE = "CAST({x} AS DOUBLE)"
 _EXACT_MEAN = "(CAST(sum({x}){over} AS DOUBLE) / nullif(count({x}){over}, 0))"
 # Spark adds decimals four times as slowly as integers. Each third of the bits fits 64 for two trillion rows.
-_SPARK_TOTAL = (
-    "(CAST(sum(shiftright(CAST({x} AS BIGINT), 42)){over} AS DECIMAL(19,0)) * 4398046511104BD"
-    " + CAST(sum(shiftright(CAST({x} AS BIGINT), 21) & 2097151){over} AS DECIMAL(19,0)) * 2097152BD"
-    " + CAST(sum({x} & 2097151){over} AS DECIMAL(38,0)))"
+_IN_THIRDS = (
+    "(CAST(sum(shiftright({0}, 42)){{over}} AS DECIMAL(19,0)) * 4398046511104BD"
+    " + CAST(sum(shiftright({0}, 21) & 2097151){{over}} AS DECIMAL(19,0)) * 2097152BD"
+    " + CAST(sum({0} & 2097151){{over}} AS DECIMAL(38,0)))"
 )
+_SPARK_TOTAL = _IN_THIRDS.format("CAST({x} AS BIGINT)")
+_SPARK_DECIMAL_TOTAL = f"({_IN_THIRDS.format('{digits}')} * {{unit}})"
+_SPARK_MEAN = "try_divide(CAST({} AS DOUBLE), count({{x}}){{over}})"
 
 # fmt: off
 AGGREGATES = (
@@ -100,6 +108,7 @@ AGGREGATES = (
         "count(DISTINCT {x}){over}"),
     Row("sum", "x.sum()", "The exact total. One beyond int64 is a row failure.", INTEGER, COUNT,
         "sum({x}){over}", _SPARK_TOTAL),  # DuckDB's HUGEINT stands in for the decimal, and is far quicker to narrow
+    Row("sum", "x.sum()", "The exact total.", SHORT_DECIMAL, WIDEST, "sum({x}){over}", _SPARK_DECIMAL_TOTAL),
     Row("sum", "x.sum()", "The exact total. One beyond 38 digits fails the run.", DECIMAL, WIDEST,
         "sum({x}){over}",
         "CASE WHEN count({x}){over} > 0 THEN coalesce(try_sum(CAST({x} AS {type})){over}, "
@@ -109,7 +118,9 @@ AGGREGATES = (
     Row("sum", "x.sum()", "The number of true values.", BOOLEAN, COUNT,
         "CAST(sum(CAST({x} AS INT)){over} AS BIGINT)"),
     Row("mean", "x.mean()", "The exact total over the count.", INTEGER, REAL,
-        _EXACT_MEAN, f"try_divide(CAST({_SPARK_TOTAL} AS DOUBLE), count({{x}}){{over}})"),
+        _EXACT_MEAN, _SPARK_MEAN.format(_SPARK_TOTAL)),
+    Row("mean", "x.mean()", "The exact total over the count.", SHORT_DECIMAL, REAL,
+        _EXACT_MEAN, _SPARK_MEAN.format(_SPARK_DECIMAL_TOTAL)),
     Row("mean", "x.mean()", "The exact total over the count.", NARROW_DECIMAL, REAL, _EXACT_MEAN),
     Row("mean", "x.mean()", "The total of the values as floats, over the count.", NUMBER, REAL,
         f"avg({_DOUBLE}){{over}}"),
@@ -166,7 +177,7 @@ def row_for(table: Sequence[Row], name: str, kind: Type) -> Row:
     for row in rows:
         if row.takes is NOTHING or row.takes.admits(kind):
             return row
-    wanted = " or ".join(row.takes.name for row in rows)
+    wanted = " or ".join(row.takes.name for row in rows if row.takes not in (SHORT_DECIMAL, NARROW_DECIMAL))
     raise PlanError(f"{name} takes {wanted}, not {kind}")
 
 
