@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from tailrace.dsl.hints import usage
@@ -105,8 +106,8 @@ def _columns(data: object, names: list[str] | None) -> dict[str, list[object]]:
         _require_same_names(list(data), names)
         return {name: list(data[name]) for name in names or data}
     rows = list(data)
-    if all(isinstance(row, Mapping) for row in rows):
-        found = list(dict.fromkeys(name for row in rows for name in row))
+    if all(issubclass(each, Mapping) for each in set(map(type, rows))):
+        found = list(dict.fromkeys(chain.from_iterable(rows)))
         _require_same_names([*(names or ()), *found], names)
         return {name: [row.get(name) for row in rows] for name in as_fields(names or found)}
     if names is None:
