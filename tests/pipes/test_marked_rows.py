@@ -21,20 +21,28 @@ STEPS = [
     lambda pipe: pipe.filter(col("text").cast(float) != 7),
     lambda pipe: pipe.trap(None).assign(id=col("id") * 1),
 ]
+QUICK_STEPS = [  # which are repeated, not stored
+    lambda pipe: pipe.assign(n=60 // col("n")),
+    lambda pipe: pipe.assign(n=col("id") % 4, id=col("id") * 2**57 // 2**57),
+    lambda pipe: pipe.check(col("id") % 7 != 3),
+    lambda pipe: pipe.filter(9 % (col("n") - 1) != 2),
+    lambda pipe: pipe.trap(None).assign(id=col("id") * 1),
+]
 
 
 def bad_rows(path):
     return [repr((bad["reason"], bad["row"])) for bad in trapped(path)] if path.exists() else []
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_steps_in_one_go_trap_what_they_do_one_by_one(engine, seed, tmp_path):
+@pytest.mark.parametrize(("seed", "steps"), [(seed, STEPS if seed < 8 else QUICK_STEPS) for seed in range(12)])
+def test_steps_in_one_go_trap_what_they_do_one_by_one(engine, seed, steps, tmp_path):
     rng, trap = random.Random(seed), tmp_path / "bad.jsonl"
     texts, lists = ["1", "7", "12", "0", "345", "x5", "é", None], [[1, 2], [4, 0, 5], [3, 1], [1], None]
     rows = [(n, rng.choice([0, 1, 5, 30, None]), rng.choice(texts), rng.choice(lists)) for n in range(80)]
-    whole, expected_bad = tr.table(rows, FIELDS).sort(col("id").desc()).assign(text=col("text") + ""), []
+    whole, expected_bad = tr.table(rows, FIELDS).sort(col("id").desc()), []
+    whole = whole.assign(text=col("text") + "") if steps is STEPS else whole
     rows.reverse()
-    for step in rng.choices(STEPS, k=6):
+    for step in rng.choices(steps, k=6):
         whole = step(whole.trap(trap, allow_all=True)).select(*FIELDS)
         rows = tuples(step(tr.table(rows, FIELDS).trap(trap, allow_all=True)).select(*FIELDS), "local")
         expected_bad += bad_rows(trap)
