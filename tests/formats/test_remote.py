@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tailrace as tr
+from tailrace.engines.local import scanning
 from tailrace.schemes.parquet import writing as parquet_writing
 from tailrace.storage import downloads, files
 from tailrace.storage.files import using_file_systems
@@ -117,6 +118,17 @@ def test_only_the_wanted_fields_and_row_groups_are_fetched(store, monkeypatch):
     monkeypatch.setattr(downloads, "_fetch", lambda *asked: fetched.append(asked[-1]) or fetch(*asked))
     assert tuples(tr.read(store / "a.parquet").filter(tr.col("n") == 150_000).select("n"), "local") == [(150_000,)]
     assert 800_000 < sum(fetched) < 1_500_000
+
+
+def test_a_few_fields_of_a_wide_file_take_few_splits(store, monkeypatch):
+    table, opened, open_remote = io.BytesIO(), [], files.open_remote
+    pq.write_table(pa.table({f"f{n}": pa.arange(0, 20_000) for n in range(10)}), table, row_group_size=500)
+    store.put("a.parquet", table.getvalue())
+    pipe = tr.read(store / "a.parquet").select("f3")
+    monkeypatch.setattr(scanning, "_SPLIT_BYTES", table.tell() // 39)
+    monkeypatch.setattr(files, "open_remote", lambda path: opened.append(path) or open_remote(path))
+    assert tuples(pipe, "local") == [(n,) for n in range(20_000)]
+    assert len(opened) == 1 + 4  # the footer, and each split
 
 
 def test_a_damaged_footer_neither_hangs_nor_crashes(store, monkeypatch):

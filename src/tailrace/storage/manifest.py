@@ -103,7 +103,7 @@ def require_finished(*paths: str) -> None:
 
 def _require_no_mark(folder: Place, path: str) -> None:
     with suppress(OSError):  # a reader need not be allowed into the folders above its input
-        if (folder / UNFINISHED).exists():
+        if (folder / UNFINISHED).is_file():
             raise SourceError(
                 f"{path} is unfinished ({folder.name}/{UNFINISHED} is there): the flow that writes it "
                 "is committing now, or was stopped while it did. Run that flow again to repair it"

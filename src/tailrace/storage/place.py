@@ -69,6 +69,9 @@ class Place(ABC):
     def exists(self) -> bool:
         return self.kind() != "missing"
 
+    def is_file(self) -> bool:
+        return self.kind() == "file"
+
     @abstractmethod
     def kind(self) -> Kind: ...
 

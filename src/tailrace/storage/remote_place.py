@@ -27,6 +27,16 @@ class RemotePlace(Place):
     def kind(self) -> Kind:
         return _KINDS[self._system.get_file_info(self.path).type]
 
+    def is_file(self) -> bool:
+        """Asked for its kind, S3 would go on to look for a folder of that name."""
+        if not isinstance(self._system, Store):
+            return super().is_file()
+        try:
+            with self._system.open_input_file(self.path):
+                return True
+        except FileNotFoundError:
+            return False
+
     def version(self) -> Version | None:
         info = self._system.get_file_info(self.path)
         return Version(info.size, info.mtime_ns) if info.is_file else None
@@ -41,7 +51,7 @@ class RemotePlace(Place):
         return {info.path[start:]: Version(info.size, info.mtime_ns) for info in below if info.is_file}
 
     def read(self) -> bytes | None:
-        if self.kind() != "file":
+        if not self.is_file():
             return None
         with self._system.open_input_stream(self.path, compression=None) as stream:
             return bytes(stream.read())

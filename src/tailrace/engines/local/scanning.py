@@ -16,12 +16,13 @@ from tailrace.engines.session import NoteTaker
 from tailrace.errors import RowError
 from tailrace.plan.runtime import BadLine
 from tailrace.plan.types import Fields
+from tailrace.schemes.parquet import Parquet
 from tailrace.schemes.scheme import Skipped
 from tailrace.schemes.source import Source
 from tailrace.settings import Settings
 from tailrace.storage.files import File, is_in_store
 
-_SPLIT_BYTES = 8 << 20
+_SPLIT_BYTES, _FURTHEST_REACH = 8 << 20, 16
 _WAITING_BATCHES = 8
 _THREADS_FOR_A_STORE, _MEMORY_FOR_EACH = 8, 512 << 20
 _BAD_LINES_IN_A_RUN = 1 << 10
@@ -39,7 +40,8 @@ class ScanStream(Stream):
     ) -> None:
         super().__init__(fields)
         self._rows: int | None = None  # known once the stream has been read to its end
-        self._reads = [partial(source.read, split, list(fields)) for split in source.splits(files, _SPLIT_BYTES)]
+        shares = source.splits(files, _split_bytes(source, files, fields))
+        self._reads = [partial(source.read, share, list(fields)) for share in shares]
         self._trap, self._threads, self._advance = trap, _threads_for(source, settings), advance
         self._bad_lines_told = 0
 
@@ -71,6 +73,14 @@ class ScanStream(Stream):
         if number > self._bad_lines_told:  # a second pass meets the same lines in the same order
             self._bad_lines_told = number
             self._trap(bad)
+
+
+def _split_bytes(source: Source, files: Sequence[File], fields: Fields) -> int:
+    """Each split waits for a store. Of Parquet only some fields are fetched, so it must reach further for its bytes."""
+    are_large = sum(file.size for file in files) > _SPLIT_BYTES * len(files)  # small ones are fetched whole
+    if are_large and type(source.scheme) is Parquet and is_in_store(files[0].path):
+        return _SPLIT_BYTES * min(len(source.fields) // max(len(fields), 1), _FURTHEST_REACH)
+    return _SPLIT_BYTES
 
 
 def _threads_for(source: Source, settings: Settings) -> int:
