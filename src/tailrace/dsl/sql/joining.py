@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
 from tailrace.dsl.sql.logic import all_of
+from tailrace.dsl.sql.pairing import is_within, link_in, paired
 from tailrace.dsl.sql.syntax import unsupported
-from tailrace.plan.expressions import Call, Column, Expression, columns_in
+from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import can_fail, render, when
 from tailrace.plan.nodes import Join, JoinKind, Node
 
 
 def covered(conditions: Sequence[Expression], *nodes: Node) -> list[Expression]:
     """The conditions that cannot fail and that need no fields but these nodes'."""
-    return [condition for condition in conditions if _within(condition, *nodes) and not can_fail(condition)]
+    return [condition for condition in conditions if is_within(condition, *nodes) and not can_fail(condition)]
 
 
 def without(conditions: Sequence[Expression], applied: Sequence[Expression]) -> list[Expression]:
@@ -38,8 +39,8 @@ def connect(layout: Layout, nodes: Sequence[Node], conditions: Sequence[Expressi
         links = covered(conditions, joined, right)
         if not any(_key(link, joined, right) for link in links):
             links += [condition for condition in without(conditions, links) if _key(condition, joined, right)]
-        joined = join(layout, joined, right, "inner", links)
         conditions = without(conditions, links)
+        joined = join(layout, joined, right, "inner", links, conditions)
     return joined, list(conditions)
 
 
@@ -49,8 +50,15 @@ def _next_linked(joined: Node, waiting: Sequence[Node], conditions: Sequence[Exp
     return next(linked, waiting[0])
 
 
-def join(layout: Layout, left: Node, right: Node, how: JoinKind, conditions: Sequence[Expression]) -> Node:
-    """Join on all of the conditions."""
+def join(
+    layout: Layout,
+    left: Node,
+    right: Node,
+    how: JoinKind,
+    conditions: Sequence[Expression],
+    tested_later: Sequence[Expression] = (),
+) -> Node:
+    """Join on all of the conditions. An inner join may also leave out what those `tested_later` would."""
     if how == "right":
         return join(layout, right, left, "left", conditions)
     if how != "outer":
@@ -65,7 +73,9 @@ def join(layout: Layout, left: Node, right: Node, how: JoinKind, conditions: Seq
     right, right_keys = _with_keys(layout, right, [key for _, key in keyed.values()], rest)
     keys = tuple(zip(left_keys, right_keys, strict=True))
     if how == "inner":
-        return layout.keep(Join(layout.step, (left, right), how if keys else "cross", keys), rest)
+        safe = covered(rest, left, right)
+        rest = without(rest, safe)
+        return layout.keep(layout.keep(paired(layout, left, right, keys, [*rest, *tested_later]), safe), rest)
     return Join(layout.step, (left, right), how, keys, condition=all_of(rest) if rest or not keys else None)
 
 
@@ -100,13 +110,5 @@ def _with_keys(
 
 def _key(condition: Expression, left: Node, right: Node) -> tuple[Expression, Expression] | None:
     """The two sides of an equality, if one belongs to each node."""
-    if isinstance(condition, Call) and condition.function == "eq":
-        for first, second in (condition.arguments, reversed(condition.arguments)):
-            separate = columns_in(first) and columns_in(second) and _within(first, left) and _within(second, right)
-            if separate and first.type == second.type:
-                return first, second
-    return None
-
-
-def _within(value: Expression, *nodes: Node) -> bool:
-    return all(any(name in node.fields for node in nodes) for name in columns_in(value))
+    link = link_in(condition, left, right)
+    return (link.left, link.right) if link and link.function == "eq" else None

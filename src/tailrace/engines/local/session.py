@@ -266,7 +266,7 @@ class LocalSession(Session):
             )
             for view, feed in feeds.items():
                 rows = view.rows or (view.size or 0) // (BYTES_A_VALUE * 2)
-                register(cursor, view.name, feed, rows if len(query.views) > 1 else None)
+                register(cursor, view.name, feed, rows if " JOIN " in query.sql else None)
             with self._reporting_progress(cursor, knowable=not feeds):
                 yield cursor
         except engine_errors() as error:

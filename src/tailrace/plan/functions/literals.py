@@ -16,6 +16,12 @@ from tailrace.plan.types import Type
 
 UNROUNDED = decimal.Context(prec=4 * t.MAX_PRECISION)  # Python's default of 28 digits would round ours
 LIMITS: dict[Type, int] = {t.INT32: 2**31, t.INT64: 2**63}
+_ENDS: dict[Type, tuple[object, object]] = {
+    **dict.fromkeys(t.FLOATS, (-math.inf, math.nan)),
+    t.DATE: (dt.date.min, dt.date.max),
+    t.TIMESTAMP: (dt.datetime.min, dt.datetime.max),
+    t.INSTANT: (dt.datetime.min.replace(tzinfo=dt.UTC), dt.datetime.max.replace(tzinfo=dt.UTC)),
+}
 
 # The text that casts to a date or a time, which both engines and Python read alike.
 _DATE = r"(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])-[0-9]{1,2}-[0-9]{1,2}"
@@ -59,6 +65,14 @@ def scalar_literal(value: object) -> Literal:
         f"a constant cannot be of the type {type(value).__name__}. Give a plain value, such as an int, a str or a "
         "datetime.date. For a list, record or map of expressions, use tr.list_of, tr.record or tr.map_of"
     )
+
+
+def ends_of(kind: Type) -> tuple[object, object] | None:
+    """The least and the greatest value of a type of number or time."""
+    if isinstance(kind, t.Decimal):
+        most = f"{'9' * kind.precision}e-{kind.scale}"
+        return decimal.Decimal(f"-{most}"), decimal.Decimal(most)
+    return (-LIMITS[kind], LIMITS[kind] - 1) if kind in LIMITS else _ENDS.get(kind)
 
 
 def decimal_type(value: object) -> t.Decimal | None:

@@ -1,0 +1,66 @@
+"""A comparison that can fail narrows its join, and gives the rows and the failures that it would after the join."""
+
+import random
+from itertools import product
+
+import pytest
+
+import tailrace as tr
+from tests.pipes.helpers import trapped, tuples
+
+TEXTS = {
+    "INT": ["-2147483648", "0", "7", "2147483647"],
+    "BIGINT": ["-9223372036854775808", "0", "7", "9223372036854775807"],
+    "DECIMAL(4, 2)": ["-99.99", "0", "0.07", "99.99"],
+    "FLOAT": ["-inf", "0", "inf", "nan"],
+    "DOUBLE": ["-inf", "-0.0", "0", "nan"],
+    "DATE": ["0001-01-01", "2024-02-29", "9999-12-31"],
+    "TIMESTAMP": ["0001-01-01", "2024-02-29 10:00", "9999-12-31 23:59:59.999999"],
+    "TIMESTAMPTZ": ["0001-01-01", "2024-02-29 10:00", "9999-12-31 23:59:59.999999"],
+    "BOOLEAN": ["true", "false"],
+}
+JOINS = ["JOIN", "LEFT JOIN", "RIGHT JOIN", "SEMI JOIN", "ANTI JOIN"]
+
+
+def outcome(query, rows, trap, engine):
+    trap.unlink(missing_ok=True)
+    fields = {"id": int, "k": int, "text": str}
+    tables = {name: tr.table(rows, fields).trap(trap, allow_all=True) for name in "ab"}
+    result = sorted(tuples(tr.sql(query, **tables), engine), key=repr)
+    return result, sorted(repr((bad["reason"], bad["row"])) for bad in trapped(trap)) if trap.exists() else []
+
+
+@pytest.mark.parametrize("kind", TEXTS)
+def test_a_link_gives_what_a_condition_that_hides_it_does(engine, kind, tmp_path):
+    rng = random.Random(kind)
+    rows = [(n, *values) for n, values in enumerate(product([0, 1, None], [*TEXTS[kind], "bad"]))]
+    for comparison in ["=", "<", "<=", ">", ">="] if engine == "local" else [rng.choice(["=", "<", ">="])]:
+        a, b = rng.choice([("CAST", "CAST"), ("TRY_CAST", "CAST"), ("CAST", "TRY_CAST")])
+        sides = [f"{a}(a.text AS {kind})", f"{b}(b.text AS {kind})"]
+        rng.shuffle(sides)
+        known = " AND ".join(f"{side} IS NOT NULL" for side in sides if side.startswith("TRY")) or "true"
+        key = "a.k = b.k" if comparison == "=" else rng.choice(["a.k = b.k", "true"])
+        query = f"SELECT * FROM a {rng.choice(JOINS)} b ON {key} AND {known} AND {{}}"
+        link = f" {comparison} ".join(sides)
+        expected = outcome(query.format(f"coalesce({link}, false)"), rows, tmp_path / "bad.jsonl", "local")
+        assert outcome(query.format(link), rows, tmp_path / "bad.jsonl", engine) == expected, query.format(link)
+        assert expected[1]
+
+
+@pytest.mark.parametrize(
+    ("condition", "pairs"),
+    [("b.n BETWEEN a.n - 1 AND a.n + 1", 599_998), ("a.k = b.k AND b.n = a.n + 1", 199_999)],
+)
+def test_not_every_pair_is_made(condition, pairs):
+    """There would be 40 billion."""
+    rows = tr.table({"n": range(200_000), "k": [0] * 200_000})
+    assert tuples(tr.sql(f"SELECT count(*) FROM t a JOIN t b ON {condition}", t=rows), "local") == [(pairs,)]
+
+
+def test_a_row_whose_side_fails_stops_the_run_only_if_it_has_a_pair(engine):
+    a = tr.table([(1, 5), (2, 2**63 - 1), (3, None)], {"k": int, "n": int})
+    for comparison in ("=", "<="):
+        query = f"SELECT a.k FROM a, b WHERE a.k = b.k AND a.n + 1 {comparison} b.n"
+        assert tuples(tr.sql(query, a=a, b=tr.table({"k": [1, 3], "n": [6, 6]})), engine) == [(1,)]
+        with pytest.raises(tr.RowError, match="integer overflow"):
+            tr.sql(query, a=a, b=tr.table({"k": [1, 2], "n": [6, 6]})).rows(engine)
