@@ -47,13 +47,13 @@ def step(rng, pipe, other):
     return rng.choice(choices)()
 
 
-def plan(seed, trap):
+def plan(seed, trap, fewest_fields=1):
     rng = random.Random(seed)
     trap = trap if rng.random() < 0.6 else None
     pipes = [source(rng).trap(trap, allow_all=True) for _ in range(2)]
     for _ in range(rng.randint(2, 5)):
         pipes.append(step(rng, pipes[-1], rng.choice(pipes)))
-    return pipes[-1].select(*rng.sample(list(FIELDS), rng.randint(1, 3)))
+    return pipes[-1].select(*rng.sample(list(FIELDS), rng.randint(fewest_fields, 3)))
 
 
 def outcome(pipe, engine, trap):
@@ -80,6 +80,17 @@ def test_pruning_changes_nothing(seed, tmp_path):
     pruned = outcome(pipe, "local", trap)
     with mock.patch("tailrace.plan.rewrites.prune_fields", lambda roots, settled: roots):
         assert outcome(pipe, "local", trap) == pruned
+
+
+@pytest.mark.parametrize("seed", range(3000, 3000 + 6 * PLANS))
+def test_filtering_early_changes_nothing(seed, tmp_path):
+    rng, (i, f, t) = random.Random(seed), map(col, FIELDS)
+    tests = [i > 0, i.is_null(), t.fill_null("") != "1", t.is_null() | (i < 2), f.cast(str) != "nan", tr.lit(True)]
+    pipe = plan(seed, trap := tmp_path / "trap.jsonl", fewest_fields=3)
+    pipe = step(rng, pipe.select(*FIELDS), source(rng)).filter(rng.choice(tests) & rng.choice(tests))
+    early = outcome(pipe, "local", trap)
+    with mock.patch("tailrace.plan.rewrites.filter_early", lambda roots, settled: roots):
+        assert outcome(pipe, "local", trap) == early
 
 
 @pytest.mark.parametrize("seed", range(2000, 2000 + 2 * PLANS))

@@ -1,4 +1,4 @@
-"""A comparison that can fail narrows its join, and gives the rows and the failures that it would after the join."""
+"""A condition that can fail narrows its join, and gives the rows and the failures that it would after the join."""
 
 import random
 from itertools import product
@@ -48,19 +48,26 @@ def test_a_link_gives_what_a_condition_that_hides_it_does(engine, kind, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("condition", "pairs"),
-    [("b.n BETWEEN a.n - 1 AND a.n + 1", 599_998), ("a.k = b.k AND b.n = a.n + 1", 199_999)],
+    ("join", "pairs"),
+    [
+        ("JOIN t b ON b.n BETWEEN a.n - 1 AND a.n + 1", 599_998),
+        ("JOIN t b ON a.k = b.k AND b.n = a.n + 1", 199_999),
+        ("JOIN t b USING (k) WHERE a.n + 1 = 5", 200_000),
+        ("LEFT JOIN t b USING (k) WHERE a.n + 1 = 5", 200_000),
+        ("LEFT JOIN t b ON a.k = b.k AND b.n + 1 = 5 AND a.n + 1 > b.n", 200_000),
+        ("JOIN t b USING (k) WHERE a.n > (SELECT max(n) FROM t) - 2", 400_000),
+    ],
 )
-def test_not_every_pair_is_made(condition, pairs):
+def test_not_every_pair_is_made(join, pairs):
     """There would be 40 billion."""
     rows = tr.table({"n": range(200_000), "k": [0] * 200_000})
-    assert tuples(tr.sql(f"SELECT count(*) FROM t a JOIN t b ON {condition}", t=rows), "local") == [(pairs,)]
+    assert tuples(tr.sql(f"SELECT count(*) FROM t a {join}", t=rows), "local") == [(pairs,)]
 
 
 def test_a_row_whose_side_fails_stops_the_run_only_if_it_has_a_pair(engine):
     a = tr.table([(1, 5), (2, 2**63 - 1), (3, None)], {"k": int, "n": int})
-    for comparison in ("=", "<="):
-        query = f"SELECT a.k FROM a, b WHERE a.k = b.k AND a.n + 1 {comparison} b.n"
+    for rest in ("= b.n", "<= b.n", "= 6", "= (SELECT max(n) FROM b)"):
+        query = f"SELECT a.k FROM a, b WHERE a.k = b.k AND a.n + 1 {rest}"
         assert tuples(tr.sql(query, a=a, b=tr.table({"k": [1, 3], "n": [6, 6]})), engine) == [(1,)]
         with pytest.raises(tr.RowError, match="integer overflow"):
             tr.sql(query, a=a, b=tr.table({"k": [1, 2], "n": [6, 6]})).rows(engine)

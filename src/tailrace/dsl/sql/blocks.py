@@ -15,6 +15,7 @@ from tailrace.dsl.sql.bound import Block, GroupingMark, Lookup, Match, Order, Su
 from tailrace.dsl.sql.grouping import group
 from tailrace.dsl.sql.joining import connect, covered, join, join_back, without
 from tailrace.dsl.sql.layout import Layout
+from tailrace.dsl.sql.pairing import unless_ruled_out
 from tailrace.errors import PlanError
 from tailrace.plan.expressions import (
     AggregateCall,
@@ -31,7 +32,7 @@ from tailrace.plan.expressions import (
 )
 from tailrace.plan.functions import call, can_fail, literal, render
 from tailrace.plan.functions.windows import Over, partitioned, window
-from tailrace.plan.nodes import JoinKind, Limit, Node, Sort
+from tailrace.plan.nodes import JoinKind, Limit, Node, Sort, selection
 
 
 def lay_out(layout: Layout, block: Block, domain: Node | None = None) -> Node:
@@ -54,8 +55,10 @@ def filtered(layout: Layout, sources: Sequence[Node], conditions: Sequence[Expre
     narrowed = []
     for source in sources:
         own = [condition for condition in conditions if _narrows(condition, source)]
-        narrowed.append(_keep(layout, source, own))
         conditions = without(conditions, own)
+        if len(sources) > 1:
+            own += [unless_ruled_out(each) for each in conditions if _compares_with_fixed_value(each, source)]
+        narrowed.append(selection(layout.step, _keep(layout, source, own), source.fields))
     return _keep(layout, *connect(layout, narrowed or [layout.one_row()], conditions))
 
 
@@ -65,6 +68,13 @@ def _narrows(condition: Expression, source: Node) -> bool:
     return bool(
         match and match.probes and not match.block.borrowed and covered(match.probes, source) == [*match.probes]
     )
+
+
+def _compares_with_fixed_value(condition: Expression, source: Node) -> bool:
+    """Whether it needs only this source's fields and subqueries that have one value for all rows."""
+    lookups = found(Lookup, condition)
+    others = columns_in(condition) - columns_in(*lookups)
+    return bool(lookups and others) and not any(lookup.arguments for lookup in lookups) and others <= {*source.fields}
 
 
 def _as_match(condition: Expression) -> tuple[Match | None, JoinKind]:

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.logic import all_of
-from tailrace.dsl.sql.pairing import is_within, link_in, paired
+from tailrace.dsl.sql.pairing import is_within, link_in, paired, thinned
 from tailrace.dsl.sql.syntax import unsupported
 from tailrace.plan.expressions import Column, Expression, columns_in
-from tailrace.plan.functions import can_fail, render, when
+from tailrace.plan.functions import all_of, can_fail, render, when
 from tailrace.plan.nodes import Join, JoinKind, Node
 
 
@@ -30,8 +29,8 @@ def connect(layout: Layout, nodes: Sequence[Node], conditions: Sequence[Expressi
     waiting = []
     for node in nodes:
         own = covered(conditions, node)
-        waiting.append(layout.keep(node, own))
         conditions = without(conditions, own)
+        waiting.append(thinned(layout, layout.keep(node, own), _spared_a_join(node, nodes, conditions)))
     joined = waiting.pop(0)
     while waiting:
         right = _next_linked(joined, waiting, conditions)
@@ -42,6 +41,13 @@ def connect(layout: Layout, nodes: Sequence[Node], conditions: Sequence[Expressi
         conditions = without(conditions, links)
         joined = join(layout, joined, right, "inner", links, conditions)
     return joined, list(conditions)
+
+
+def _spared_a_join(node: Node, nodes: Sequence[Node], conditions: Sequence[Expression]) -> Sequence[Expression]:
+    """The conditions that are worth testing twice. An engine moves one into the side of an outer join."""
+    if len(nodes) > 1:
+        return conditions
+    return [each for each in conditions if isinstance(node, Join) and is_within(each, node.inputs[0])]
 
 
 def _next_linked(joined: Node, waiting: Sequence[Node], conditions: Sequence[Expression]) -> Node:
@@ -93,7 +99,8 @@ def _join_matches(layout: Layout, left: Node, right: Node, how: JoinKind, condit
         raise unsupported(f"a FULL JOIN on a condition that can fail ({render(failing)})", instead="Wrap it in try()")
     used = columns_in(*conditions)
     names = [name for name in left.fields if name in used]
-    matches = join(layout, layout.distinct(left, names), right, "inner", conditions)
+    sides = layout.distinct(thinned(layout, left, conditions), names), thinned(layout, right, conditions)
+    matches = join(layout, *sides, "inner", conditions)
     return join_back(layout, left, matches, how, names)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from tailrace.dsl import lowering
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.bound import Block
-from tailrace.dsl.sql.logic import all_of
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression, Literal, column, substitute
+from tailrace.plan.functions import all_of
 from tailrace.plan.nodes import Aggregate, Node, Table
 from tailrace.plan.steps import Step
 from tailrace.plan.types import Fields, Type

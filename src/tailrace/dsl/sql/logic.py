@@ -1,27 +1,10 @@
-"""Building conditions, and taking them apart."""
-
-from collections.abc import Sequence
+"""Taking conditions apart."""
 
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Expression, Literal
 from tailrace.plan.functions import call, literal
 
 UNKNOWN = literal(None, t.BOOL)
-
-
-def all_of(conditions: Sequence[Expression]) -> Expression:
-    return _balanced("and", conditions) if conditions else literal(True)
-
-
-def any_of(conditions: Sequence[Expression]) -> Expression:
-    return _balanced("or", conditions)
-
-
-def _balanced(connective: str, conditions: Sequence[Expression]) -> Expression:
-    if len(conditions) == 1:
-        return conditions[0]
-    half = len(conditions) // 2
-    return call(connective, _balanced(connective, conditions[:half]), _balanced(connective, conditions[half:]))
 
 
 def conjuncts(condition: Expression) -> list[Expression]:

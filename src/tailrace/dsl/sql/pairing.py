@@ -1,7 +1,7 @@
-"""Inner joins that a comparison which can fail still narrows, such as `b.day = a.day + INTERVAL 1 DAY`.
+"""Narrowing a join by conditions that can fail, such as `b.day = a.day + INTERVAL 1 DAY`.
 
-A join cannot fail on a row, so the comparison itself is tested later. The join leaves out only the pairs for which it
-is sure not to be true, and keeps those for which one of its sides fails.
+They are tested only after the joins. Before that, the rows and pairs are left out for which one is sure not to be true,
+and those for which it fails are kept.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.logic import any_of
 from tailrace.plan.expressions import Call, Expression, columns_in
-from tailrace.plan.functions import call, can_fail, literal
+from tailrace.plan.functions import any_of, call, can_fail, literal
 from tailrace.plan.functions.literals import ends_of
 from tailrace.plan.nodes import Join, Node, Union
 
@@ -40,6 +39,16 @@ def link_in(condition: Expression, left: Node, right: Node) -> Link | None:
 
 def is_within(value: Expression, *nodes: Node) -> bool:
     return all(any(name in node.fields for node in nodes) for name in columns_in(value))
+
+
+def unless_ruled_out(condition: Expression) -> Expression:
+    """True where the condition is, and where it fails."""
+    return call("coalesce", call("or_null", call("coalesce", condition, literal(False))), literal(True))
+
+
+def thinned(layout: Layout, node: Node, tested_later: Sequence[Expression]) -> Node:
+    own = (each for each in tested_later if can_fail(each) and is_within(each, node))
+    return layout.keep(node, list(map(unless_ruled_out, own)))
 
 
 def paired(layout: Layout, left: Node, right: Node, keys: Keys, tested_later: Sequence[Expression]) -> Node:

@@ -9,7 +9,7 @@ from tailrace.dsl.sql import constants, functions, subqueries
 from tailrace.dsl.sql.bound import Block, GroupingMark, Order, found
 from tailrace.dsl.sql.calls import bind_call
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.logic import all_of, any_of, conjuncts
+from tailrace.dsl.sql.logic import conjuncts
 from tailrace.dsl.sql.scope import Entry, Scope, find, spelled
 from tailrace.dsl.sql.syntax import Tree, chained, excerpt, only, unsupported, unwrapped
 from tailrace.dsl.windows import InWindow
@@ -17,7 +17,7 @@ from tailrace.errors import PlanError
 from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import AggregateCall, Expression, WindowCall, column
-from tailrace.plan.functions import call, cast, literal
+from tailrace.plan.functions import all_of, any_of, call, cast, literal
 from tailrace.plan.functions.windows import Over
 from tailrace.plan.types import Fields, MissingField
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from tailrace.dsl.sql.bound import Block, Lookup, Match, Summary
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.logic import UNKNOWN, any_of
+from tailrace.dsl.sql.logic import UNKNOWN
 from tailrace.errors import PlanError
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, Expression
-from tailrace.plan.functions import call, literal
+from tailrace.plan.functions import any_of, call, literal
 from tailrace.plan.functions.aggregates import aggregate
 
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "gt": "le", "le": "gt"}

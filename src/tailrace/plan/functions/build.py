@@ -57,6 +57,22 @@ def when(condition: Expression, value: Expression) -> Expression:
     return call("when", condition, value, literal(None))
 
 
+def all_of(conditions: Sequence[Expression]) -> Expression:
+    return _balanced("and", conditions) if conditions else literal(True)
+
+
+def any_of(conditions: Sequence[Expression]) -> Expression:
+    return _balanced("or", conditions)
+
+
+def _balanced(connective: str, conditions: Sequence[Expression]) -> Expression:
+    """It stays shallow however many conditions there are."""
+    if len(conditions) == 1:
+        return conditions[0]
+    half = len(conditions) // 2
+    return call(connective, _balanced(connective, conditions[:half]), _balanced(connective, conditions[half:]))
+
+
 def function_of(part: Call) -> Function:
     """The row of the table that a call uses."""
     if part not in _rows:

@@ -1,0 +1,61 @@
+"""A filter is tested as early as it may be, and then skips what it can of a source."""
+
+import pytest
+
+import tailrace as tr
+from tailrace import col
+from tests.pipes.helpers import tuples
+
+DAYS = tr.table({"day": [1, 2, 3], "name": ["one", "two", "three"]})
+
+
+@pytest.fixture
+def sales(tmp_path):
+    """Reading any day but the first fails."""
+    for day, text in enumerate(["5", "bad"], 1):
+        (folder := tmp_path / f"day={day}").mkdir()
+        (folder / "part.csv").write_text(f"n\n{text}\n")
+    return lambda: tr.read(tmp_path, tr.Delimited({"n": int}, sep=",", header=True), partitions={"day": int})
+
+
+@pytest.mark.parametrize(
+    ("build", "rows"),
+    [
+        (lambda sales: sales().join(DAYS, "day"), 1),
+        (lambda sales: DAYS.join(sales(), "day", "left"), 1),
+        (lambda sales: DAYS.join(sales(), "day", "anti"), 0),
+        (lambda sales: sales().join(DAYS.select("name"), how="cross"), 3),
+        (lambda sales: sales().union(sales()).sort("n"), 2),
+        (lambda sales: sales().assign(both=tr.list_of(col("n"), col("day"))).explode("both"), 2),
+        (lambda sales: tr.sql("SELECT * FROM d JOIN s USING (day)", d=DAYS, s=sales()), 1),
+    ],
+)
+def test_a_later_filter_skips_partitions(engine, sales, build, rows):
+    pipe = build(sales).rename({"day": "when"})
+    assert len(pipe.filter(col("when") == 1).rows(engine)) == rows
+    with pytest.raises(tr.RowError, match="bad"):
+        pipe.filter(col("when") < 3).rows(engine)
+
+
+def test_a_filter_does_not_pass_a_step_that_can_fail_or_rows_that_others_read(sales):
+    shared = sales()
+    for pipe in (sales().assign(n=1 // col("n")), shared.union(shared.assign(day=tr.lit(1)))):
+        with pytest.raises(tr.RowError, match="bad"):
+            pipe.filter(col("day") == 1).rows()
+
+
+@pytest.mark.parametrize("how", ["left", "outer"])
+def test_a_filter_sees_the_nulls_of_an_outer_join(engine, how):
+    pipe = DAYS.join(tr.table({"day": [1, 2], "n": [5, None]}), "day", how)
+    assert tuples(pipe.filter(col("n").is_null()).select("day").sort("day"), engine) == [(2,), (3,)]
+
+
+def test_a_test_of_one_zero_is_not_put_to_the_other():
+    left, right = tr.table({"x": [0.0]}), tr.table({"y": [-0.0]})
+    pipe = left.join(right, left_on="x", right_on="y").filter(tr.arctan2(col("x"), -1.0) > 0)
+    assert len(pipe.rows()) == 1
+
+
+def test_a_filter_spares_a_later_one_a_value_that_is_too_large(engine):
+    texts = tr.table({"text": ["ab" * 2_000_000, "ab"]}).assign(size=col("text").str.len())
+    assert tuples(texts.filter(col("size") < 100).filter(col("text").str.fullmatch("(a|bb?)+")), engine) == [("ab", 2)]
