@@ -13,6 +13,9 @@ CUBE = """SELECT customer % 10 AS a, customer % 7 AS b, left(day, 4) AS year, co
 LAKE = "'lake/*/*/*.parquet'"  # the orders in folders of years and months, with the types that pandas gives
 CHECKED = """SELECT city, max(amount / (id + 1)) AS ratio, max(sqrt(amount)) AS root FROM {}
     WHERE amount >= 0{} GROUP BY 1"""
+BAND = """SELECT name, count(*) AS n FROM {} o JOIN {} c ON id BETWEEN c.customer * 10 AND c.customer * 10 + 9
+    GROUP BY 1"""
+NEXT = "SELECT a.id, b.amount FROM {0} a JOIN {0} b ON a.city = b.city AND b.id = a.id + 1"
 IN_TURN = "PARTITION BY customer ORDER BY id"
 
 BY_HAND = {
@@ -35,6 +38,10 @@ BY_HAND = {
     "csv-group": f"SELECT city, count(*) AS n FROM {CSV} GROUP BY 1",
     "csv-join": f"SELECT name, count(*) AS n FROM {CUSTOMERS} JOIN {CSV} USING (customer) GROUP BY 1",
     "join-checked": f"SELECT id, id / (amount + 1) AS ratio, city, name FROM {ORDERS} JOIN {RARE} USING (customer)",
+    "join-band": BAND.format(ORDERS, CUSTOMERS),
+    "join-next": NEXT.format(ORDERS),
+    "join-filter": f"""SELECT city, count(*) AS n FROM {ORDERS} a JOIN {ORDERS} b USING (city)
+        WHERE a.id % 1000 = 7 GROUP BY 1""",
     "left-join": f"SELECT customer, id, name FROM {ORDERS} LEFT JOIN {FEW} USING (customer)",
     "outer-join": f"SELECT customer, id, name FROM {ORDERS} FULL JOIN {FEW} USING (customer)",
     "anti-join": f"SELECT id FROM {ORDERS} ANTI JOIN {FEW} USING (customer)",
@@ -127,6 +134,10 @@ def flows():
         large = orders().filter(amount > 1).assign(double=amount * 2)
         return large.join(large.group_by("city").agg(double=col("double").max()), ["city", "double"], how="semi")
 
+    def filtered_late():
+        pairs = orders().join(orders().select("city"), "city")
+        return pairs.filter(col("id") % 1000 == 7).group_by("city").agg(n=tr.count())
+
     def keyed():
         return orders().assign(key=col("id") * col("customer"))
 
@@ -155,6 +166,9 @@ def flows():
         "csv-group": lambda: from_csv().group_by("city").agg(n=tr.count()),
         "csv-join": lambda: customers().join(from_csv(), "customer").group_by("name").agg(n=tr.count()),
         "join-checked": lambda: with_rare(orders().assign(ratio=col("id") / (amount + 1))),
+        "join-band": lambda: tr.sql(BAND.format("orders", "customers"), orders=orders(), customers=customers()),
+        "join-next": lambda: tr.sql(NEXT.format("orders"), orders=orders()),
+        "join-filter": filtered_late,
         "left-join": lambda: with_few("left").select("customer", "id", "name"),
         "outer-join": lambda: with_few("outer").select("customer", "id", "name"),
         "anti-join": lambda: with_few("anti").select("id"),

@@ -27,6 +27,9 @@ def sales(tmp_path):
         (lambda sales: sales().join(DAYS.select("name"), how="cross"), 3),
         (lambda sales: sales().union(sales()).sort("n"), 2),
         (lambda sales: sales().assign(both=tr.list_of(col("n"), col("day"))).explode("both"), 2),
+        (lambda sales: sales().group_by("day").agg(n=col("n").max()), 1),
+        (lambda sales: sales().distinct("day"), 1),
+        (lambda sales: sales().cast(day=float).join(DAYS.select("name"), how="cross"), 3),
         (lambda sales: tr.sql("SELECT * FROM d JOIN s USING (day)", d=DAYS, s=sales()), 1),
     ],
 )
@@ -35,6 +38,16 @@ def test_a_later_filter_skips_partitions(engine, sales, build, rows):
     assert len(pipe.filter(col("when") == 1).rows(engine)) == rows
     with pytest.raises(tr.RowError, match="bad"):
         pipe.filter(col("when") < 3).rows(engine)
+
+
+def test_readers_of_one_source_skip_the_partitions_that_none_wants(engine, sales, tmp_path):
+    (tmp_path / "day=3").mkdir()
+    (tmp_path / "day=3" / "part.csv").write_text("n\n7\n")
+    shared = sales().rename({"day": "when"})
+    first, last = (shared.filter((col("when") == day) & (col("n") > 0)).select("n") for day in (1, 3))
+    assert tuples(first.join(last, how="cross"), engine) == [(5, 7)]
+    with pytest.raises(tr.RowError, match="bad"):
+        first.union(shared.filter(col("n") > 0).select("n")).rows(engine)
 
 
 def test_a_filter_does_not_pass_a_step_that_can_fail_or_rows_that_others_read(sales):
@@ -48,6 +61,12 @@ def test_a_filter_does_not_pass_a_step_that_can_fail_or_rows_that_others_read(sa
 def test_a_filter_sees_the_nulls_of_an_outer_join(engine, how):
     pipe = DAYS.join(tr.table({"day": [1, 2], "n": [5, None]}), "day", how)
     assert tuples(pipe.filter(col("n").is_null()).select("day").sort("day"), engine) == [(2,), (3,)]
+
+
+def test_a_window_sees_the_rows_that_a_later_filter_drops(engine):
+    rows = tr.table({"a": [1, 1, 2], "b": [1, 2, 2]})
+    counted = rows.assign(by_a=tr.count().over("a"), by_both=tr.count().over(["a", "b"]), by_b=tr.count().over("b"))
+    assert tuples(counted.filter((col("a") == 1) & (col("b") == 2)), engine) == [(1, 2, 2, 1, 2)]
 
 
 def test_a_test_of_one_zero_is_not_put_to_the_other():
