@@ -69,10 +69,18 @@ def test_a_window_sees_the_rows_that_a_later_filter_drops(engine):
     assert tuples(counted.filter((col("a") == 1) & (col("b") == 2)), engine) == [(1, 2, 2, 1, 2)]
 
 
-def test_a_test_of_one_zero_is_not_put_to_the_other():
-    left, right = tr.table({"x": [0.0]}), tr.table({"y": [-0.0]})
-    pipe = left.join(right, left_on="x", right_on="y").filter(tr.arctan2(col("x"), -1.0) > 0)
-    assert len(pipe.rows()) == 1
+@pytest.mark.parametrize("how", ["inner", "left", "outer"])
+def test_a_test_of_one_zero_is_not_put_to_the_other(engine, how):
+    left, right = tr.table({"x": [-0.0]}), tr.table({"y": [0.0], "n": [2]})
+    pipe = left.join(right, left_on="x", right_on="y", how=how)
+    assert tuples(pipe.filter(col("x").cast(str) == "-0.0").select("n"), engine) == [(2,)]
+    assert pipe.filter(col("x").cast(str) == "0.0").rows(engine) == []
+
+
+def test_both_zeros_are_in_a_window_whose_rows_are_filtered_by_sign(engine):
+    rows, is_positive = tr.table({"x": [-0.0, 0.0], "n": [1, 2]}), col("x").cast(str) == "0.0"
+    assert tuples(rows.assign(n=tr.count().over("x")).filter(is_positive).select("n"), engine) == [(2,)]
+    assert rows.group_by("x").top(1, by="n").filter(is_positive).rows(engine) == []
 
 
 def test_a_filter_spares_a_later_one_a_value_that_is_too_large(engine):

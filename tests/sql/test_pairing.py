@@ -64,6 +64,21 @@ def test_not_every_pair_is_made(join, pairs):
     assert tuples(tr.sql(f"SELECT count(*) FROM t a {join}", t=rows), "local") == [(pairs,)]
 
 
+@pytest.mark.parametrize(
+    ("join", "rows"),
+    [
+        ("LEFT JOIN b ON a.k = b.k AND CAST(text AS INT) = n", 3),
+        ("JOIN b ON a.k = b.k AND CAST(text AS INT) < n", 0),
+        ("JOIN b USING (k) WHERE CAST(text AS INT) > 100", 0),
+        ("JOIN b USING (k) WHERE CAST(text AS INT) = (SELECT max(n) FROM b)", 0),
+    ],
+)
+def test_one_bad_row_is_trapped_although_no_good_one_matches(engine, tmp_path, join, rows):
+    a = tr.table({"k": [1, 1, 1], "text": ["5", "x", "7"]}).trap(tmp_path / "bad.jsonl")
+    assert len(tr.sql(f"SELECT text FROM a {join}", a=a, b=tr.table({"k": [1], "n": [1]})).rows(engine)) == rows
+    assert [bad["row"]["text"] for bad in trapped(tmp_path / "bad.jsonl")] == ["x"]
+
+
 def test_a_row_whose_side_fails_stops_the_run_only_if_it_has_a_pair(engine):
     a = tr.table([(1, 5), (2, 2**63 - 1), (3, None)], {"k": int, "n": int})
     for rest in ("= b.n", "<= b.n", "= 6", "= (SELECT max(n) FROM b)"):

@@ -57,7 +57,8 @@ class RowFailures:
         self._trap(node, self.printer.where(bound, str(printed.failed)), str(printed.reason))
         if not self.ledger.failures(node):
             return bound, printed.values
-        self.ledger.require_survivors(node, node.step, self._count(rows, node))
+        if not (isinstance(node, n.Filter) and node.is_second_test):
+            self.ledger.require_survivors(node, node.step, self._count(rows, node))
         return self.printer.where(bound, f"NOT ({printed.failed})"), printed.values
 
     def without_marks(self, rows: Relation, holder: n.Node) -> Relation:

@@ -41,20 +41,22 @@ def is_within(value: Expression, *nodes: Node) -> bool:
     return all(any(name in node.fields for node in nodes) for name in columns_in(value))
 
 
-def unless_ruled_out(condition: Expression) -> Expression:
+def unless_ruled_out(layout: Layout, condition: Expression) -> Expression:
     """True where the condition is, and where it fails."""
+    layout.has_narrowed |= can_fail(condition)
     return call("coalesce", call("or_null", call("coalesce", condition, literal(False))), literal(True))
 
 
 def thinned(layout: Layout, node: Node, tested_later: Sequence[Expression]) -> Node:
     own = (each for each in tested_later if can_fail(each) and is_within(each, node))
-    return layout.keep(node, list(map(unless_ruled_out, own)))
+    return layout.keep(node, [unless_ruled_out(layout, each) for each in own])
 
 
 def paired(layout: Layout, left: Node, right: Node, keys: Keys, tested_later: Sequence[Expression]) -> Node:
     links = [link for each in tested_later if (link := link_in(each, left, right))]
     equal = [link for link in links if link.function == "eq"]
     bounds = [bound for link in links if link.function != "eq" and (bound := _widened(link))]
+    layout.has_narrowed |= bool(equal or bounds)
     if not bounds:
         return _joined(layout, left, right, keys, equal)
     lefts, rights = _sides(layout, bounds)

@@ -93,6 +93,11 @@ def _as_share(fraction: float) -> Decimal:
     return Decimal(str(float(fraction))).quantize(Decimal(f"1e-{_SHARE.scale}"), ROUND_DOWN, UNROUNDED)
 
 
+def as_key(sql: str, kind: Type, dialect: Dialect) -> str:
+    """An engine would move a filter on a bare key across its join or window, even one that tells -0.0 from 0.0."""
+    return _unsigned_zero(_Value(sql, kind), dialect)
+
+
 def _unsigned_zero(value: _Value, dialect: Dialect) -> str:
     """0.0 and -0.0 tie, and each engine would keep whichever it met first or last."""
     return f"({value.sql}{_plus_zero(value.type, dialect)})" if value.type in t.FLOATS else value.sql
@@ -167,7 +172,8 @@ def _spark_count_distinct(value: _Value, partition: Sequence[_Value], over: str,
 def _over(
     partition: Sequence[_Value], order: Sequence[tuple[_Value, bool]], frame: Frame | None, dialect: Dialect
 ) -> str:
-    clauses = [f"PARTITION BY {', '.join(key.sql for key in partition)}"] if partition else []
+    keys = ", ".join(as_key(key.sql, key.type, dialect) for key in partition)
+    clauses = [f"PARTITION BY {keys}"] if partition else []
     if frame and frame.measures_key:
         order = [(_Value(_as_number(key, frame, dialect), t.INT64), descending) for key, descending in order]
     if order:

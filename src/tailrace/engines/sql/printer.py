@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 
 from tailrace.engines.session import Query, rough_size
-from tailrace.engines.sql.aggregates import print_aggregate, print_window
+from tailrace.engines.sql.aggregates import as_key, print_aggregate, print_window
 from tailrace.engines.sql.clauses import CLAUSES
 from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.expressions import RowSql, print_row
@@ -99,7 +99,10 @@ class Printer:
         on_left = {name: f"l.{identifier}" for name, identifier in left.columns.items()}
         both = on_left | {name: f"r.{identifier}" for name, identifier in right.columns.items()}
         equals = "IS NOT DISTINCT FROM" if node.nulls_equal else "="
-        conditions = [f"{both[first]} {equals} {both[second]}" for first, second in node.keys]
+        kinds = left.fields + right.fields
+        conditions = [
+            f" {equals} ".join(as_key(both[name], kinds[name], self._dialect) for name in pair) for pair in node.keys
+        ]
         if node.condition is not None:
             conditions.append(self._inlined(node.condition, both))
 

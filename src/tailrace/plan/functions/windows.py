@@ -231,7 +231,7 @@ def _check_range(bounds: Sequence[Offset], keys: Sequence[Type]) -> None:
         raise PlanError(f"a range of values needs an order by an integer, a decimal or a time, not by {keys[0]}")
     for bound in bounds:
         if bound and (type(bound) is not (datetime.timedelta if is_time else int) or abs(distance(bound)) >= 2**63):
-            wanted = "a datetime.timedelta" if is_time else "a 64-bit integer"
+            wanted = "a datetime.timedelta of under 290,000 years" if is_time else "a 64-bit integer"
             raise PlanError(f"a range of {keys[0]} takes {wanted}, not {bound!r}")
 
 
