@@ -33,14 +33,16 @@ def test_joins_of_results(seed, monkeypatch):
     assert rows_by_way("kernel", aligned) == expected[0]
 
 
+@pytest.mark.parametrize("filters", [False, True])
 @pytest.mark.parametrize(("share", "passes"), [(0.1, 1), (0, 2)])
-def test_a_source_shared_with_an_aggregate(local_way, tmp_path, monkeypatch, share, passes):
+def test_a_source_shared_with_an_aggregate(local_way, tmp_path, monkeypatch, share, passes, filters):
     reads, read = [], ScanStream.batches
     monkeypatch.setattr(ScanStream, "batches", lambda self: reads.append(self) or read(self))
     monkeypatch.setattr(narrow_holding, "_HELD_SHARE", share)
     (tmp_path / "in.csv").write_text("a,b,1\nb,c,oops\nc,d,2\n")
     edges = tr.read(tmp_path / "in.csv", tr.Delimited({"src": str, "dst": str, "n": int}), trap=tmp_path / "bad.jsonl")
-    total = edges.agg(total=col("n").sum()).write(tmp_path / "total.csv")
+    summed = edges.select("n", "src").filter(col("src") != "z") if filters else edges
+    total = summed.agg(total=col("n").sum()).write(tmp_path / "total.csv")
     components = tr.Graph(edges).components().write(tmp_path / "components.csv")
     tr.Flow("shared", components, total).run()
     assert len(reads) == passes

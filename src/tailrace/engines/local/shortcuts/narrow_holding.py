@@ -40,7 +40,8 @@ def hold_narrowly(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) ->
         steps = (*inline.steps_to(shared.input, is_private), shared) if inline.can_run(shared) else ()
         scan = steps[0].input if steps else shared
         streaming = [reader for reader in readers[shared] if _streams_to_routine(reader, readers, uses)]
-        read = set().union(*(_fields_read(reader) for reader in readers[shared] if reader not in streaming))
+        others = (reader for reader in readers[shared] if reader not in streaming)
+        read = set().union(*(_fields_read(reader, readers, uses) for reader in others))
         is_own_scan = isinstance(scan, n.Scan) and (scan is shared or is_private(scan))
         if is_own_scan and len(streaming) == 1 and read and read < set(shared.fields):
             wide, narrow = _Tee(steps, shared.fields, tuple(name for name in shared.fields if name in read)).routines(
@@ -65,11 +66,14 @@ def _streams_to_routine(node: n.Node, readers: dict[n.Node, list[n.Node]], uses:
     return False
 
 
-def _fields_read(node: n.Node) -> set[str]:
+def _fields_read(node: n.Node, readers: dict[n.Node, list[n.Node]], uses: Counter[n.Node]) -> set[str]:
+    tested: set[str] = set()
+    while isinstance(node, n.Filter) and not can_fail(node.condition) and uses[node] == 1 and readers[node]:
+        tested, node = tested | columns_in(node.condition), readers[node][0]
     if isinstance(node, n.Aggregate):
-        return {*node.keys} | columns_in(*node.calls.values())
+        return tested | {*node.keys} | columns_in(*node.calls.values())
     if isinstance(node, n.Project) and not can_fail(*node.columns.values(), *node.verified):
-        return columns_in(*node.columns.values(), *node.verified)
+        return tested | columns_in(*node.columns.values(), *node.verified)
     return {name for each in node.inputs for name in each.fields}
 
 
