@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial, reduce
 from typing import TYPE_CHECKING
 
 from tailrace.engines.session import View
@@ -12,7 +11,7 @@ from tailrace.engines.sql.printer import Printer
 from tailrace.engines.sql.relation import Relation
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression, columns_in
-from tailrace.plan.functions import call
+from tailrace.plan.functions import all_of
 
 if TYPE_CHECKING:
     from tailrace.schemes.source import Source
@@ -34,7 +33,7 @@ def files_meeting(conditions: Sequence[Expression], source: Source, files: list[
         return files
     from tailrace.storage.database import borrowed
 
-    printer, condition = Printer(DUCKDB), reduce(partial(call, "and"), conditions)
+    printer, condition = Printer(DUCKDB), all_of(conditions)
     paths = Relation.of(View("paths", source.partition_fields.pick(columns_in(condition))))
     lists = (f", unnest({listed_for_each(source, files, name)}) AS {column}" for name, column in paths.columns.items())
     paths = paths.then("paths", f"SELECT unnest(range({len(files)})) AS number{''.join(lists)}")

@@ -7,7 +7,7 @@ from tailrace.frozen import frozen
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Call, Column, Expression, Literal
 
-_MIRRORED = {"eq": "eq", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+MIRRORED = {"eq": "eq", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _ORDERED = (*t.INTEGERS, t.TEXT, t.DATE, t.TIMESTAMP, t.INSTANT)  # not floats, whose ranges leave NaN out
 
 
@@ -30,10 +30,10 @@ class Comparison:
 
 def comparison_in(condition: Expression) -> Comparison | None:
     match condition:
-        case Call(_, (Column() as field, Literal(value=value)), function) if function in _MIRRORED:
+        case Call(_, (Column() as field, Literal(value=value)), function) if function in MIRRORED:
             values = [value]
-        case Call(_, (Literal(value=value), Column() as field), function) if function in _MIRRORED:
-            function, values = _MIRRORED[function], [value]
+        case Call(_, (Literal(value=value), Column() as field), function) if function in MIRRORED:
+            function, values = MIRRORED[function], [value]
         case Call(_, (Column() as field, *listed), "is_in", many) if all(isinstance(each, Literal) for each in listed):
             function, values = "eq", [*many, *(each.value for each in listed if isinstance(each, Literal))]
         case _:

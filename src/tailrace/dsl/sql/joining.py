@@ -44,7 +44,7 @@ def connect(layout: Layout, nodes: Sequence[Node], conditions: Sequence[Expressi
 
 
 def _spared_a_join(node: Node, nodes: Sequence[Node], conditions: Sequence[Expression]) -> Sequence[Expression]:
-    """The conditions that are worth testing twice. An engine moves one into the side of an outer join."""
+    """The conditions that are worth testing twice. `filter_early` moves one into the side of an outer join."""
     if len(nodes) > 1:
         return conditions
     return [each for each in conditions if isinstance(node, Join) and is_within(each, node.inputs[0])]

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
+from tailrace.plan.comparisons import MIRRORED
 from tailrace.plan.expressions import Call, Expression, columns_in
 from tailrace.plan.functions import any_of, call, can_fail, literal
 from tailrace.plan.functions.literals import ends_of
 from tailrace.plan.nodes import Join, Node, Union
 
 type Keys = tuple[tuple[str, str], ...]
-
-_MIRRORED = {"eq": "eq", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 class Link(NamedTuple):
@@ -28,12 +27,12 @@ class Link(NamedTuple):
 
 
 def link_in(condition: Expression, left: Node, right: Node) -> Link | None:
-    if not (isinstance(condition, Call) and condition.function in _MIRRORED):
+    if not (isinstance(condition, Call) and condition.function in MIRRORED):
         return None
     first, second = condition.arguments
     if not (columns_in(first) and columns_in(second) and first.type == second.type):
         return None
-    links = Link(condition.function, first, second), Link(_MIRRORED[condition.function], second, first)
+    links = Link(condition.function, first, second), Link(MIRRORED[condition.function], second, first)
     return next((link for link in links if is_within(link.left, left) and is_within(link.right, right)), None)
 
 

@@ -25,7 +25,8 @@ def narrow_scans(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> 
 
 def _passed_down(node: n.Node, readers: _Readers) -> _Readers:
     if isinstance(node, n.Filter) and not can_fail(node.condition):
-        return [[*tests_of(node), *tests] for tests in readers]
+        own = list(tests_of(node))
+        return [own + tests for tests in readers]
     if not (isinstance(node, n.Project | n.Aggregate) and all(readers)):
         return [[]]
     [values] = [as_keys(node, node.keys)] if isinstance(node, n.Aggregate) else passable_fields(node) or [{}]
