@@ -130,7 +130,8 @@ def _innermost_calls(expressions: Sequence[Expression]) -> list[WindowCall | Pyt
 def _calling(step: Step, node: n.Node, call: PythonCall, name: str) -> n.Node:
     from tailrace.dsl.python.rows import ScalarTask
 
-    return n.Transform(step, (node,), partial(ScalarTask, call, name), node.fields + {name: call.type})
+    output, arguments = node.fields + {name: call.type}, tuple(sorted(columns_in(call)))
+    return n.Transform(step, (node,), partial(ScalarTask, call, name), output, arguments=arguments)
 
 
 def computed_arguments(calls: Iterable[Expression]) -> list[Expression]:

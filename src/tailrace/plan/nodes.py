@@ -218,6 +218,7 @@ class Transform(Node):
     output: Fields
     keys: tuple[str, ...] | None = None
     order: tuple[SortKey, ...] = ()
+    arguments: tuple[str, ...] | None = None  # the only fields that it looks at, if it passes all on and adds to them
 
     def _output_fields(self) -> Fields:
         _comparable(self.input.fields, self.keys or ())

@@ -199,12 +199,18 @@ def backwards(call: WindowCall, place: Column) -> WindowCall:
     return WindowCall(call.type, arguments, function, (shape, *call.options[1:]))
 
 
+def depends_on_ties(call: WindowCall) -> bool:
+    """Whether it matters which of two tied rows is first."""
+    frame = shape_of(call).frame
+    counts_rows = frame.unit == "rows" and not frame.is_whole
+    return counts_rows if is_aggregate(call) else call.function not in _SAME_FOR_TIES
+
+
 def settled(call: WindowCall, fields: Fields) -> WindowCall:
-    """Extend the order by the row's other fields, if the result would depend on which of two tied rows is first."""
-    shape = shape_of(call)
-    counts_rows = shape.frame.unit == "rows" and not shape.frame.is_whole
-    if call.function in _SAME_FOR_TIES or (is_aggregate(call) and not counts_rows):
+    """Extend the order by the row's other fields, if the result `depends_on_ties`."""
+    if not depends_on_ties(call):
         return call
+    shape = shape_of(call)
     used = {key.name for key in call.arguments[shape.own :] if isinstance(key, Column)}
     rest = tuple(column(name, kind) for name, kind in fields.items() if name not in used)
     shape = replace(shape, descending=shape.descending + (False,) * len(rest))

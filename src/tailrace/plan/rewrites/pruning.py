@@ -7,6 +7,7 @@ from dataclasses import replace
 from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import can_fail
+from tailrace.plan.rewrites.ties import read_by_limit, with_short_order
 
 
 def prune_fields(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> list[n.Node]:
@@ -27,6 +28,8 @@ def prune_fields(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> 
         if isinstance(node, n.Union):
             names = [name for name in node.fields if name in needed[node]]
             inputs = [n.selection(node.step, each, names) for each in inputs]
+        elif isinstance(node, n.Transform) and node.arguments is not None:
+            inputs = [n.selection(node.step, inputs[0], list(narrowed[node].fields)[:-1])]
         pruned[node] = n.with_inputs(narrowed[node], inputs)
     return [pruned.get(root, root) for root in roots]
 
@@ -45,7 +48,12 @@ def _narrow(node: n.Node, wanted: set[str]) -> n.Node:
         case n.Aggregate():
             return replace(node, calls={name: call for name, call in node.calls.items() if name in wanted})
         case n.Window():
-            return replace(node, calls={name: call for name, call in node.calls.items() if name in wanted})
+            calls = {name: call for name, call in node.calls.items() if name in wanted}
+            return with_short_order(replace(node, calls=calls), wanted)
+        case n.Transform(arguments=tuple(arguments)) if not node.step.trap:
+            *passed, made = node.fields
+            kept_names = [name for name in passed if name in wanted or name in arguments] or passed[-1:]
+            return replace(node, output=node.fields.pick([*kept_names, made]))
     return node
 
 
@@ -70,6 +78,10 @@ def _reads(node: n.Node, wanted: set[str]) -> set[str] | None:
             return wanted | {key for pair in pairs for key in pair} | (columns_in(residual) if residual else set())
         case n.Sort(keys=order):
             return wanted | {key.name for key in order}
+        case n.Limit():
+            return read_by_limit(node, wanted)
+        case n.Transform(arguments=tuple()):
+            return set(node.fields)
         case n.Union() | n.Checkpoint():
             return wanted
     return None
