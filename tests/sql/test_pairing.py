@@ -79,6 +79,13 @@ def test_one_bad_row_is_trapped_although_no_good_one_matches(engine, tmp_path, j
     assert [bad["row"]["text"] for bad in trapped(tmp_path / "bad.jsonl")] == ["x"]
 
 
+@pytest.mark.parametrize("condition", ["= n", "< n", "> 100", "= (SELECT max(n) FROM b)"])
+def test_a_condition_that_fails_for_every_row_stops_the_run(engine, tmp_path, condition):
+    a, b = tr.table({"k": [1, 1], "text": ["x", "y"]}).trap(tmp_path / "bad.jsonl"), tr.table({"k": [1], "n": [1]})
+    with pytest.raises(tr.RowError, match="every row failed, 2 in all"):
+        tr.sql(f"SELECT text FROM a JOIN b USING (k) WHERE CAST(text AS INT) {condition}", a=a, b=b).rows(engine)
+
+
 def test_a_row_whose_side_fails_stops_the_run_only_if_it_has_a_pair(engine):
     a = tr.table([(1, 5), (2, 2**63 - 1), (3, None)], {"k": int, "n": int})
     for rest in ("= b.n", "<= b.n", "= 6", "= (SELECT max(n) FROM b)"):

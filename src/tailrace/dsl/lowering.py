@@ -38,9 +38,9 @@ def extend(step: Step, node: n.Node, columns: Mapping[str, Expression]) -> n.Nod
     return project(step, node, {**all_columns(node), **columns}) if columns else node
 
 
-def keep(step: Step, node: n.Node, condition: Expression, *, is_second_test: bool = False) -> n.Node:
+def keep(step: Step, node: n.Node, condition: Expression) -> n.Node:
     lifted, [condition] = lift(step, node, [condition])
-    return n.selection(step, n.Filter(step, (lifted,), condition, is_second_test), node.fields)
+    return n.selection(step, n.Filter(step, (lifted,), condition), node.fields)
 
 
 def aggregate(step: Step, node: n.Node, keys: Mapping[str, Expression], values: Mapping[str, Expression]) -> n.Node:

@@ -47,9 +47,11 @@ class Execution:
         self._printer = Printer(session.dialect)
         self._stages = Stages(session, context, ledger)
         self._holdings = Holdings(session, self._stages)
-        self._failures = RowFailures(session, self._printer, self._stages, self._holdings, ledger, careful)
-        self._scans = Scans(session, ledger)
         self._relations: dict[n.Node, Relation] = {}
+        self._failures = RowFailures(
+            session, self._printer, self._stages, self._holdings, ledger, self._relations, careful
+        )
+        self._scans = Scans(session, ledger)
         self._values: dict[Hashable, object] = {}
 
     def plan(self, roots: Sequence[n.Node]) -> list[n.Node]:

@@ -5,6 +5,7 @@ the failing rows to their traps. It finds them in a pass for each step while row
 it only marks them, and a whole run of steps is stored once.
 """
 
+from collections.abc import Mapping
 from dataclasses import field, replace
 from weakref import WeakSet
 
@@ -21,8 +22,9 @@ from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
-from tailrace.plan.functions import can_fail
+from tailrace.plan.functions import all_of, call, can_fail
 from tailrace.plan.functions.cost import is_quick
+from tailrace.plan.links import tried_in
 
 
 @frozen
@@ -32,6 +34,7 @@ class RowFailures:
     stages: Stages
     holdings: Holdings
     ledger: Ledger
+    compiled: Mapping[n.Node, Relation]
     careful: bool
     settled: WeakSet[Mark] = field(default_factory=WeakSet)  # a later plan may come back to marked rows
 
@@ -57,8 +60,9 @@ class RowFailures:
         self._trap(node, self.printer.where(bound, str(printed.failed)), str(printed.reason))
         if not self.ledger.failures(node):
             return bound, printed.values
-        if not (isinstance(node, n.Filter) and node.is_second_test):
-            self.ledger.require_survivors(node, node.step, self._count(rows, node))
+        arrived = self._count(rows, node)
+        if arrived == self.ledger.failures(node) and not self._was_spared_good_rows(node):
+            self.ledger.require_survivors(node, node.step, arrived)
         return self.printer.where(bound, f"NOT ({printed.failed})"), printed.values
 
     def without_marks(self, rows: Relation, holder: n.Node) -> Relation:
@@ -98,6 +102,16 @@ class RowFailures:
         rows = rows if is_quick(*on_every_row) else replace(rows, unguarded=None)
         bound, printed = self.printer.evaluate(with_failed_rows_blank(self.printer, rows, expressions), expressions)
         return replace(bound, columns=rows.columns), printed
+
+    def _was_spared_good_rows(self, node: n.Node) -> bool:
+        """Whether a value that was `tried` ahead of this step, to narrow a join, could be computed for some row."""
+        for earlier in n.walk(node.input, stop=lambda each: each not in self.compiled):
+            if earlier.step is node.step and (tried := tried_in(earlier)) and earlier.input in self.compiled:
+                is_good = all_of([call("is_not_null", each) for each in tried])
+                rows, printed = self.printer.evaluate(self.compiled[earlier.input], [is_good])
+                if self._count(self.printer.where(rows, *printed.values), node):
+                    return True
+        return False
 
     def _count(self, rows: Relation, node: n.Node) -> int:
         if rows.is_stored:

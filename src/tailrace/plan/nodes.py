@@ -102,7 +102,6 @@ class Project(Node):
 @frozen(eq=False)
 class Filter(Node):
     condition: Expression
-    is_second_test: bool = False  # rows that it would drop may be gone already, so those left may all fail
 
     def _output_fields(self) -> Fields:
         require_condition(self.condition)

@@ -58,7 +58,7 @@ def filtered(layout: Layout, sources: Sequence[Node], conditions: Sequence[Expre
         conditions = without(conditions, own)
         if len(sources) > 1:
             early = (each for each in conditions if _compares_with_fixed_value(each, source))
-            own += [unless_ruled_out(layout, each) for each in early]
+            own += [unless_ruled_out(each) for each in early]
         narrowed.append(selection(layout.step, _keep(layout, source, own), source.fields))
     return _keep(layout, *connect(layout, narrowed or [layout.one_row()], conditions))
 

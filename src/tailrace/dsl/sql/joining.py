@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
-from tailrace.dsl.sql.pairing import is_within, link_in, paired, thinned
+from tailrace.dsl.sql.pairing import paired, thinned
 from tailrace.dsl.sql.syntax import unsupported
 from tailrace.plan.expressions import Column, Expression, columns_in
 from tailrace.plan.functions import all_of, can_fail, render, when
+from tailrace.plan.links import is_within, link_in
 from tailrace.plan.nodes import Join, JoinKind, Node
 
 

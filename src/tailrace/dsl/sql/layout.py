@@ -17,7 +17,6 @@ class Layout:
     def __init__(self, step: Step) -> None:
         self.step = step
         self.finished: dict[Block, Node] = {}  # a subquery that is looked up in two ways runs once
-        self.has_narrowed = False  # a join, by a condition that can fail and is yet to be tested
         self._uses: dict[str, int] = {}
         self._shared: dict[tuple[object, ...], Expression] = {}
 
@@ -50,9 +49,7 @@ class Layout:
         return lowering.extend(self.step, node, columns)
 
     def keep(self, node: Node, conditions: Sequence[Expression]) -> Node:
-        if not conditions:
-            return node
-        return lowering.keep(self.step, node, all_of(conditions), is_second_test=self.has_narrowed)
+        return lowering.keep(self.step, node, all_of(conditions)) if conditions else node
 
     def distinct(self, node: Node, names: Iterable[str]) -> Node:
         keys = tuple(names)

@@ -32,6 +32,6 @@ SUBJECTS = {
 }
 
 FUNCTIONS: dict[str, list[Function]] = {}
-for _rows in [*SUBJECTS.values(), [encodings.BUCKET, floats.BRIEF_TEXT, ranges.WITHIN, swapping.SWAP]]:
+for _rows in [*SUBJECTS.values(), [encodings.BUCKET, floats.BRIEF_TEXT, logic.TRIED, ranges.WITHIN, swapping.SWAP]]:
     for _row in _rows:
         FUNCTIONS.setdefault(_row.name, []).append(_row)

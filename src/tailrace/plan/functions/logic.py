@@ -153,3 +153,5 @@ ROWS = [
     Function("or_null", takes(T, gives=T), "a.or_null()", "Null wherever anything inside `a` would fail.", "{0}"),
     Function("lenient", takes(T, gives=T), "strict=False", "Null where that one function would fail.", "{0}"),
 ]
+
+TRIED = Function("tried", takes(ANY, gives=lambda kinds, _: kinds[0]), "", "The value; see `plan.links.tried`.", "{0}")

@@ -6,6 +6,7 @@ from tailrace.plan.nodes import Node
 from tailrace.plan.rewrites.filters import filter_early
 from tailrace.plan.rewrites.narrowing import narrow_scans
 from tailrace.plan.rewrites.pruning import prune_fields
+from tailrace.plan.rewrites.ranges import join_on_ranges
 from tailrace.plan.rewrites.run_options import apply_check_level, apply_default_trap
 from tailrace.settings import Settings
 
@@ -21,6 +22,7 @@ def prepare(
     roots = apply_check_level(roots, settled, settings.checks)
     roots = apply_default_trap(roots, settled, settings.get("tailrace.trap"))
     roots = filter_early(roots, settled)
+    roots = join_on_ranges(roots, settled)
     roots = narrow_scans(roots, settled)
     roots = prune_fields(roots, settled)
     for shortcut in shortcuts:

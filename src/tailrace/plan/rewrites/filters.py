@@ -92,23 +92,23 @@ def passable_fields(node: n.Node) -> Sequence[Mapping[str, Expression]]:
         case n.Project() if not can_fail(*node.columns.values(), *node.verified):
             return [node.columns]
         case n.Sort() | n.Union():
-            return [_columns(node, node.fields)] * len(node.inputs)
+            return [columns_of(node, node.fields)] * len(node.inputs)
         case n.Explode():
-            return [_columns(node, node.input.fields.keys() - {node.name})]
+            return [columns_of(node, node.input.fields.keys() - {node.name})]
         case n.Window():
             return [as_keys(node, set(node.input.fields).intersection(*map(_partition_of, node.calls.values())))]
         case n.Join():
             sides = zip(node.inputs, _KEEPS_ROWS_OF, strict=True)
-            return [_columns(rows, rows.fields if node.how in kinds else ()) for rows, kinds in sides]
+            return [columns_of(rows, rows.fields if node.how in kinds else ()) for rows, kinds in sides]
     return []
 
 
 def as_keys(node: n.Node, names: Iterable[str]) -> dict[str, Expression]:
     """The fields of which any test says the same for equal values. It could tell one zero from the other."""
-    return _columns(node, (name for name in names if not t.holds(node.fields[name], *t.FLOATS)))
+    return columns_of(node, (name for name in names if not t.holds(node.fields[name], *t.FLOATS)))
 
 
-def _columns(node: n.Node, names: Iterable[str]) -> dict[str, Expression]:
+def columns_of(node: n.Node, names: Iterable[str]) -> dict[str, Expression]:
     return {name: column(name, node.fields[name]) for name in names}
 
 
