@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, cast
 
 from tailrace.engines.holdings import Holdings
 from tailrace.engines.ledger import Ledger
+from tailrace.engines.matching_partitions import skip_unmatched_partitions
 from tailrace.engines.row_failures import RowFailures
 from tailrace.engines.scanning import Scans
 from tailrace.engines.session import Context, Session
@@ -134,8 +135,7 @@ class Execution:
     def _plan(self, roots: Sequence[n.Node]) -> tuple[list[n.Node], list[n.Node]]:
         self._attach_caches(roots)
         done = self._relations.__contains__
-        by_ranges: Rewrite = partial(use_known_ranges, of_scan=self._scans.ranges)
-        roots = prepare(roots, done, self._context.settings, [by_ranges, *self._session.shortcuts])
+        roots = prepare(roots, done, self._context.settings, [*self._by_sources(), *self._session.shortcuts])
         uses, compiled = n.count_uses(*roots, stop=done), []
         has_joins = any(isinstance(node, n.Join) for node in uses)
         keeping_all = (node for node in uses if isinstance(node, n.Project | n.Check) and not done(node))
@@ -154,6 +154,13 @@ class Execution:
                 share = self._failures.tested_apart if repeats else self._holdings.store
                 self._relations[node] = share(rows, node)
         return roots, compiled
+
+    def _by_sources(self) -> list[Rewrite]:
+        """The rewrites that look at the files."""
+        return [
+            partial(use_known_ranges, of_scan=self._scans.ranges),
+            partial(skip_unmatched_partitions, size_of=self._scans.size),
+        ]
 
     def _is_better_repeated(self, rows: Relation, readers: int, has_joins: bool) -> bool:
         # Only by storing what a filter leaves do we learn that it is small enough to broadcast.

@@ -15,6 +15,7 @@ from tailrace.engines.sql.dialect import Dialect
 from tailrace.engines.sql.relation import Relation
 from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
+from tailrace.plan.rewrites import Rewrite
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 
@@ -66,6 +67,9 @@ class _DryExecution(Execution):
             case n.Cache():
                 return self._holdings.store(inputs[0], node)
         return super()._compile(node, inputs)
+
+    def _by_sources(self) -> list[Rewrite]:
+        return []
 
     def _attach_caches(self, roots: Sequence[n.Node]) -> None:
         """Show the whole plan, also the part whose rows are cached."""

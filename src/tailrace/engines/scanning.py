@@ -26,17 +26,21 @@ class Scans:
     def __init__(self, session: Session, ledger: Ledger) -> None:
         self._session, self._ledger = session, ledger
         self._opened: list[tuple[n.Scan, View]] = []
-        self._listed: dict[object, list[File]] = {}
+        self._listed: dict[Source, list[File]] = {}
+        self._kept: dict[object, list[File]] = {}
 
     def ranges(self, scan: n.Scan) -> Ranges:
         return self._session.ranges(source_of(scan), partial(self._files, scan), scan.fields)
+
+    def size(self, scan: n.Scan) -> int:
+        return sum(file.size for file in self._files(scan))
 
     def open(self, scan: n.Scan) -> Relation:
         files = self._files(scan)
         trap = partial(self._ledger.note, scan, scan.step) if scan.step.trap else None
         view = self._session.scan(source_of(scan).narrowed(scan.comparisons), files, scan.fields, trap)
         self._opened.append((scan, view))
-        return replace(Relation.of(view), size=sum(file.size for file in files))
+        return replace(Relation.of(view), size=self.size(scan))
 
     def account(self) -> None:
         for scan, view in self._opened:
@@ -46,6 +50,8 @@ class Scans:
 
     def _files(self, scan: n.Scan) -> list[File]:
         """Those that can meet the scan's conditions. They are listed once, so a plan reads what it was made for."""
-        if (key := (scan.source, scan.keep)) not in self._listed:
-            self._listed[key] = files_meeting(scan.keep, source_of(scan), source_of(scan).files())
-        return self._listed[key]
+        if (source := source_of(scan)) not in self._listed:
+            self._listed[source] = source.files()
+        if (key := (source, scan.keep)) not in self._kept:
+            self._kept[key] = files_meeting(scan.keep, source, self._listed[source])
+        return self._kept[key]
