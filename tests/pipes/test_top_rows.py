@@ -87,6 +87,23 @@ def test_large_groups_are_found_although_the_first_rows_are_all_of_different_one
     assert len(bounded) == 2
 
 
+@pytest.mark.parametrize("keys", [2, 500])
+def test_steps_that_can_fail_see_each_row_once(bounded, tmp_path, keys):
+    (tmp_path / "in.csv").write_text("".join(f"{n % keys if n % 50 else 'x'},{n}\n" for n in range(500)))
+    rows = tr.read(tmp_path / "in.csv", tr.Delimited({"key": str, "n": int}, sep=","))
+
+    def latest(rows):
+        cleaned = rows.cast(key=int).check(col("n") != 499).filter(1 // (col("n") - 498) < 2)
+        return cleaned.group_by("key").top(1, by=col("n").desc())
+
+    sink = latest(rows.trap(tmp_path / "bad.jsonl")).sort(col("n").desc()).write(tmp_path / "out.csv")
+    result = tr.Flow("top", sink).run()
+    assert [row["n"] for row in sink.read().rows()] == [n for n in range(497, 0, -1) if n % 50][:keys]
+    assert (sum(result.read.values()), sum(result.trapped.values()), bool(bounded)) == (500, 12, keys == 2)
+    with pytest.raises(tr.RowError):
+        latest(rows).rows()
+
+
 def test_each_line_is_counted_and_trapped_once(bounded, tmp_path):
     (tmp_path / "in.csv").write_text("".join(f"{n % 2},{n}\n" if n % 50 else "bad\n" for n in range(500)))
     rows = tr.read(tmp_path / "in.csv", tr.Delimited({"key": int, "n": int}, sep=","), trap=tmp_path / "bad.jsonl")

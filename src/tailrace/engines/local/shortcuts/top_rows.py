@@ -5,7 +5,8 @@ since enough different values are at least as good.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import starmap
+from dataclasses import replace
+from itertools import chain, starmap
 from typing import cast
 
 from tailrace.engines.scanning import source_of
@@ -62,7 +63,7 @@ def _match(node: n.Node, is_private: Callable[[n.Node], bool]) -> _Top | None:
     steps, below = list[n.Node](), node.input
     if isinstance(below, n.Sort) and is_private(below):
         below = below.input
-    while is_private(below) and _cannot_fail(below):
+    while is_private(below) and isinstance(below, n.Project | n.Filter | n.Check):
         steps, below = [below, *steps], below.input
     if not (isinstance(below, n.Scan) and is_private(below)):
         return None
@@ -78,6 +79,15 @@ def _cannot_fail(node: n.Node) -> bool:
     if isinstance(node, n.Project):
         return not can_fail(*node.columns.values(), *node.verified)
     return isinstance(node, n.Filter) and not can_fail(node.condition)
+
+
+def _lenient(node: n.Node) -> Iterator[n.Node]:
+    """What stands for a step in a sample, which must neither fail nor fill a trap."""
+    if isinstance(node, n.Project):
+        columns = {name: call("or_null", value) if can_fail(value) else value for name, value in node.columns.items()}
+        yield replace(node, columns=columns, verified=())
+    elif isinstance(node, n.Filter):
+        yield replace(node, condition=call("or_null", node.condition))
 
 
 @frozen
@@ -98,10 +108,13 @@ class _Top:
     def run(self, runner: Runner, scan: n.Node) -> n.Node:
         step, rows = self.window.step, n.stacked(scan, self.steps)
         rereads = type(source_of(self.scan).scheme) is Parquet  # which alone is cheaper to read again than to hold
-        samples = self._samples(rows, rereads) if (runner.size_of(scan) or 0) >= FEWEST_BYTES else ()
+        sampled = n.stacked(scan, chain.from_iterable(map(_lenient, self.steps)))
+        samples = self._samples(sampled, rereads) if (runner.size_of(scan) or 0) >= FEWEST_BYTES else ()
         if not any(self._has_large_groups(runner, sample) for sample in samples):
             return rows
-        if not rereads:
+        if not all(map(_cannot_fail, self.steps)):
+            rows = runner.keep(rows)
+        elif not rereads:
             rows = n.stacked(runner.keep(scan), self.steps)
         bounds = runner.keep(self._bounds(rows))
         joined = n.Join(step, (rows, bounds), "left", tuple(zip(self.keys, bounds.fields, strict=False)), True)
