@@ -43,9 +43,9 @@ class BatchTask(PythonTask):
                 yield from self._attempt(batch.slice(0, batch.num_rows // 2))
                 yield from self._attempt(batch.slice(batch.num_rows // 2))
         else:
-            yield self._shape.combine(batch, made)
+            yield from self._shape.combine(batch, made).to_batches()
 
-    def _convert(self, result: Any, rows: int) -> pa.RecordBatch:
+    def _convert(self, result: Any, rows: int) -> pa.Table:
         fields = self._shape.fields
         if not (isinstance(result, dict) or hasattr(result, "__arrow_c_stream__")):
             raise Misfit(f"map_batches needs an Arrow batch or table, or a dict of columns, not {result!r:.100}")
@@ -61,7 +61,7 @@ class BatchTask(PythonTask):
         table = table.select(list(fields)).cast(arrow_schema(fields))
         if flaw := flaw_in(table):
             raise Misfit(flaw)
-        return pa.RecordBatch.from_arrays([column.combine_chunks() for column in table.columns], schema=table.schema)
+        return table.combine_chunks()
 
 
 def _family(kind: t.Type) -> object:

@@ -3,15 +3,15 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from itertools import batched, chain, groupby, islice
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import IO, Any, NamedTuple
 
 import pyarrow as pa
 
 from tailrace.dsl.python.from_arrow import Row, as_rows
-from tailrace.dsl.python.task import BATCH_ROWS, PythonTask, slices
-from tailrace.dsl.python.values import Misfit, as_batch, misfits_among
+from tailrace.dsl.python.task import BATCH_ROWS, Pace, PythonTask, slices
+from tailrace.dsl.python.values import Misfit, as_table, misfits_among
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Note
 from tailrace.plan.steps import Step
@@ -38,10 +38,13 @@ class GroupTask(PythonTask):
     def _process(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
         groups = (rows for _, rows in groupby(_rows_of(batches), self._key_getter()))
         results = self._run_trapped(groups) if self._step.trap else chain.from_iterable(map(self._run, groups))
+        pace = Pace()
         try:
-            for chunk in batched(results, BATCH_ROWS, strict=False):
+            while chunk := list(islice(results, pace.rows)):
                 yield from (item for item in chunk if not isinstance(item, dict))
-                yield self._convert([item for item in chunk if isinstance(item, dict)])
+                made = self._convert([item for item in chunk if isinstance(item, dict)])
+                pace.adjust(len(chunk), made)
+                yield from made.to_batches()
         except _InputFailed as carrier:
             raise carrier.args[0] from carrier.args[0].__cause__
 
@@ -65,7 +68,7 @@ class GroupTask(PythonTask):
                 if is_small := max(len(head), len(chunk)) < _SMALL:
                     unchecked.append(_SmallGroup(head, chunk))
                 while chunk and not is_small:
-                    as_batch(chunk, self._fields)
+                    as_table(chunk, self._fields)
                     for result in chunk:
                         made.add(result)
                     chunk = list(islice(results, BATCH_ROWS))
@@ -80,8 +83,8 @@ class GroupTask(PythonTask):
     def _checked(self, groups: list[_SmallGroup]) -> Iterator[Row | Note]:
         """Empty the list, giving each group's results, or else its rows as failures."""
 
-        def convert(some: list[_SmallGroup]) -> pa.RecordBatch:
-            return as_batch([result for group in some for result in group.results], self._fields)
+        def convert(some: list[_SmallGroup]) -> pa.Table:
+            return as_table([result for group in some for result in group.results], self._fields)
 
         misfits = dict(misfits_among(groups, convert)) if groups else {}
         for place, (rows, results) in enumerate(groups):
@@ -95,11 +98,11 @@ class GroupTask(PythonTask):
                 raise Misfit(f"a row must be a dict, not {result!r:.100}")
             yield {**key, **result}
 
-    def _convert(self, results: list[Row]) -> pa.RecordBatch:
+    def _convert(self, results: list[Row]) -> pa.Table:
         try:
-            return as_batch(results, self._fields)
+            return as_table(results, self._fields)
         except Misfit:
-            for place, misfit in misfits_among(results, lambda some: as_batch(some, self._fields)):
+            for place, misfit in misfits_among(results, lambda some: as_table(some, self._fields)):
                 self._failed({name: results[place][name] for name in self._keys}, misfit)
             raise
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from tailrace.dsl.python.from_arrow import as_rows, as_values
-from tailrace.dsl.python.task import PythonTask, slices
-from tailrace.dsl.python.values import Misfit, as_array, as_batch, misfits_among
+from tailrace.dsl.python.task import Pace, PythonTask
+from tailrace.dsl.python.values import Misfit, as_array, as_table, misfits_among
 from tailrace.frozen import frozen
 from tailrace.kernels.arrays import as_arrow
 from tailrace.plan.expressions import Column, Literal, PythonCall
@@ -27,10 +27,10 @@ class Shape:
     fields: Fields
     added: bool
 
-    def combine(self, rows: pa.RecordBatch, made: pa.RecordBatch) -> pa.RecordBatch:
+    def combine(self, rows: pa.RecordBatch, made: pa.Table) -> pa.Table:
         if not self.added:
             return made
-        return pa.RecordBatch.from_arrays([*rows.columns, *made.columns], [*rows.schema.names, *made.schema.names])
+        return pa.Table.from_arrays([*rows.columns, *made.columns], [*rows.schema.names, *made.schema.names])
 
 
 class MapTask(PythonTask):
@@ -41,7 +41,8 @@ class MapTask(PythonTask):
         self._function, self._shape = function, shape
 
     def _process(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch | Note]:
-        for batch in slices(batches):
+        pace = Pace()
+        for batch in pace.slices(batches):
             results, failures = self._call_each(batch)
             try:
                 made = self._assemble(batch, *_without(results, failures))
@@ -52,7 +53,8 @@ class MapTask(PythonTask):
                 yield from map(
                     self._failed, as_rows(_taken(batch, failed)), map(failures.__getitem__, failed), strict=True
                 )
-            yield made
+            pace.adjust(batch.num_rows, made)
+            yield from made.to_batches()
 
     def _call_each(self, batch: pa.RecordBatch) -> tuple[list[Any], dict[int, Exception]]:
         """A result for each row called, and the exceptions by row. With no trap, the first exception ends the calls."""
@@ -76,10 +78,10 @@ class MapTask(PythonTask):
         """Unlike a generator, a `map` goes on to the next row after an exception."""
         return map(self._function, as_rows(batch))
 
-    def _convert(self, results: list[Any]) -> pa.RecordBatch:
-        return as_batch(results, self._shape.fields)
+    def _convert(self, results: list[Any]) -> pa.Table:
+        return as_table(results, self._shape.fields)
 
-    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.RecordBatch:
+    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.Table:
         made = self._convert(results)
         whole = len(results) == batch.num_rows or not self._shape.added
         return self._shape.combine(batch if whole else _taken(batch, rows), made)
@@ -110,10 +112,10 @@ class FlatMapTask(MapTask):
         # A generator may yield one dict again and again, changing it in between.
         return [result.copy() if type(result) is dict else result for result in results]
 
-    def _convert(self, results: list[Any]) -> pa.RecordBatch:
-        return as_batch([each for result in results for each in result], self._shape.fields)
+    def _convert(self, results: list[Any]) -> pa.Table:
+        return as_table([each for result in results for each in result], self._shape.fields)
 
-    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.RecordBatch:
+    def _assemble(self, batch: pa.RecordBatch, rows: Sequence[int], results: list[Any]) -> pa.Table:
         made = self._convert(results)
         if not self._shape.added:
             return made
@@ -135,8 +137,8 @@ class ScalarTask(MapTask):
         ]
         return map(self._function, *arguments, strict=True) if arguments else map(operator.call, repeat(self._function))
 
-    def _convert(self, results: list[Any]) -> pa.RecordBatch:
+    def _convert(self, results: list[Any]) -> pa.Table:
         try:
-            return pa.record_batch({self._name: as_array(results, self._call.type)})
+            return pa.table({self._name: as_array(results, self._call.type)})
         except Misfit as misfit:
             raise Misfit(f"its type {misfit}") from None

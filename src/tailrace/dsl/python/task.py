@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 BATCH_ROWS = 4096  # as Python objects, rows take many times their size in Arrow
+BATCH_BYTES = 16 << 20
 
 
 class PythonTask(ABC):
@@ -70,6 +71,24 @@ def reason_for(error: Exception) -> str:
 @cache
 def _users_file(path: str) -> str | None:
     return None if os.path.dirname(path) == os.path.dirname(__file__) else os.path.basename(path)
+
+
+class Pace:
+    """How many rows to take next. It starts with one, as nothing is known of what a function makes of them."""
+
+    def __init__(self) -> None:
+        self.rows = 1
+
+    def slices(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            start = 0
+            while start < batch.num_rows:
+                piece = batch.slice(start, self.rows)
+                start += piece.num_rows
+                yield piece
+
+    def adjust(self, rows: int, made: pa.Table) -> None:
+        self.rows = max(1, min(BATCH_ROWS, 8 * self.rows, rows * BATCH_BYTES // max(made.nbytes, 1)))
 
 
 def slices(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

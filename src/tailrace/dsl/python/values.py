@@ -53,8 +53,8 @@ def misfits_among[T](
             yield from misfits_among(items[half:], convert, first + half)
 
 
-def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.RecordBatch:
-    """Take the fields from each row, ignoring other keys."""
+def as_table(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.Table:
+    """Take the fields from each row, ignoring other keys. One batch could not hold over 2 GB of a field."""
     columns = []
     for name, kind in fields.items():
         try:
@@ -63,7 +63,7 @@ def as_batch(rows: Sequence[Mapping[str, object]], fields: t.Fields) -> pa.Recor
             raise Misfit(f'no value for the field "{name}"') from None
         except TypeError, IndexError:
             raise Misfit(f"a row must be a dict, not {rows[0]!r:.100}") from None
-    return pa.RecordBatch.from_arrays(columns, schema=arrow_schema(fields))
+    return pa.Table.from_arrays(columns, schema=arrow_schema(fields))
 
 
 def as_column(name: str, values: list[Any], kind: t.Type | None) -> pa.Array:

@@ -18,7 +18,8 @@ def open_database(memory: int, threads: int, spill_folder: str) -> duckdb.DuckDB
     if _sizes.get(database) != (memory, threads):  # setting the limit flushes the allocator, even to the same value
         database.execute(f"SET memory_limit = '{memory}B'; SET threads = {threads}")
         _sizes[database] = memory, threads
-    database.execute(f"SET temp_directory = '{folder}'")
+    # Without large buffers, a few thousand long texts would not fit in one batch.
+    database.execute(f"SET temp_directory = '{folder}'; SET GLOBAL arrow_large_buffer_size = true")
     return database
 
 

@@ -25,7 +25,7 @@ from tailrace.plan.rewrites.known_ranges import Ranges
 from tailrace.plan.runtime import Task
 from tailrace.plan.types import Fields
 from tailrace.schemes.output import Output
-from tailrace.schemes.scheme import gathered
+from tailrace.schemes.scheme import gathered, sliced
 from tailrace.schemes.source import Source
 from tailrace.storage.files import File
 from tailrace.storage.interrupts import cancellable
@@ -38,6 +38,7 @@ if TYPE_CHECKING:  # a run that DuckDB does alone is spared the import of PyArro
     from tailrace.engines.local.streams import HeldStream, Stream
 
 _FETCHED_ROWS, _BATCH_ROWS, _BATCH_BYTES = 1 << 12, 1 << 17, 8 << 20
+_HUGE_BYTES = 64 << 20
 _HELD_SHARE = 0.25  # of the memory, for Arrow batches; DuckDB gets the rest
 _PROGRESS_SECONDS = 0.2
 
@@ -244,7 +245,9 @@ class LocalSession(Session):
                 start = partial(cursor.sql(self._sql(query, cursor)).to_arrow_reader, _FETCHED_ROWS)
                 runs = gathered(cancellable(start, cursor.interrupt), _BATCH_ROWS, _BATCH_BYTES, whole=True)
                 while run := cancellable(partial(next, runs, None), cursor.interrupt):
-                    yield pa.concat_batches(run)
+                    is_huge = run[-1].get_total_buffer_size() > _HUGE_BYTES
+                    pieces = ([piece] for piece in sliced(run, _BATCH_BYTES)) if is_huge else [run]
+                    yield from map(pa.concat_batches, pieces)
 
     def _is_copy_of_stream(self, query: Query) -> bool:
         return query.copied is not None and query.views[0] in self._streams
