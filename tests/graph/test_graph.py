@@ -11,7 +11,7 @@ import pytest
 
 import tailrace as tr
 from tailrace import col
-from tailrace.graph import loading, piped
+from tailrace.graph import loading, piped, running
 from tests.graph.ways import by_id, graph, groups, rows_by_way, take_way
 
 TRIANGLES = [(a + shift, b + shift, 9) for shift in (0, 3) for a, b in [(1, 2), (2, 3), (1, 3)]]
@@ -236,6 +236,19 @@ def test_weights_that_could_overflow_are_left_to_the_engine(monkeypatch):
 
 def test_a_small_graph_that_needs_many_rounds_moves_to_a_kernel():
     assert by_id(graph([(i, i + 1) for i in range(20_000)]).distances(0), "distance") == {i: i for i in range(20_001)}
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize(("length", "memory"), [(3000, 2 << 30), (3, 0)])
+def test_a_long_search_on_spark_ends_on_the_driver_if_it_fits(tmp_path, monkeypatch, length, memory):
+    monkeypatch.setattr(running, "ROUNDS_ON_A_CLUSTER", 2)
+    monkeypatch.setattr(loading, "_MEMORY_ON_A_DRIVER", memory)
+    (tmp_path / "in.csv").write_text("".join(f"v{i},v{i + 1},2\n" for i in range(length)) + "v0,v9,far\n")
+    edges = tr.read(tmp_path / "in.csv", tr.Delimited({"src": str, "dst": str, "w": int}), trap=tmp_path / "bad.jsonl")
+    sink = tr.Graph(edges, weight="w").distances("v0").write(tmp_path / "out.csv")
+    result = tr.Flow("far", sink, settings={"tailrace.spark.small": 0}).run("spark")
+    assert by_id(sink.read(), "distance") == {f"v{i}": 2 * i for i in range(length + 1)}
+    assert (sum(result.read.values()), sum(result.trapped.values())) == (length + 1, 1)
 
 
 def test_a_small_graph_loads_no_kernel():

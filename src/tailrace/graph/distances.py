@@ -40,6 +40,8 @@ class Distances(Algorithm):
     keep_unreached: bool
     targeted: bool
 
+    is_search = True
+
     @property
     def gives_every_vertex(self) -> bool:
         return self.keep_unreached and not self.targeted

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SMALL_GRAPH = 100_000  # rows on which DuckDB is done too soon for kernels to repay their start
 _LARGE_ON_A_CLUSTER = 16 << 20  # bytes of edges, which repay starting Python on the executors
+_MOST_EDGES_ON_A_DRIVER, _MEMORY_ON_A_DRIVER = 10_000_000, 2 << 30
 _READ_AHEAD_BYTES = 64 << 20  # with more, the readers would crowd out the interning
 
 
@@ -52,7 +53,16 @@ class Loaded:
 
     def intern_after_all(self) -> None:
         small, self._small = self._small, None
-        self.interned = self._intern(small or ())
+        self.interned = self._intern(small or (), self._runner.kernel_memory)
+
+    @property
+    def may_come_to_the_driver(self) -> bool:
+        return not self._runner.kernel_memory and self.piped.most_edges <= _MOST_EDGES_ON_A_DRIVER
+
+    @cached_property
+    def on_the_driver(self) -> InternedFamily | None:
+        with closing(self._batches()) as batches:
+            return self._intern(batches, _MEMORY_ON_A_DRIVER)
 
     def _read(self) -> None:
         with closing(self._batches()) as batches:
@@ -61,7 +71,7 @@ class Loaded:
                 first.append(batch)
                 rows += batch.num_rows
                 if rows > SMALL_GRAPH:
-                    self.interned = self._intern(chain(_drained(first), batches))
+                    self.interned = self._intern(chain(_drained(first), batches), self._runner.kernel_memory)
                     return
         self._small = list(first)
         self._edges = _from_batches(self._edges, first)
@@ -72,11 +82,11 @@ class Loaded:
         for pipe in [self._edges] if self._listed is None else [self._listed, self._edges]:
             yield from self._runner.batches(pipe.node)
 
-    def _intern(self, batches: Iterable[pa.RecordBatch]) -> InternedFamily | None:
+    def _intern(self, batches: Iterable[pa.RecordBatch], memory: int) -> InternedFamily | None:
         """Read on this thread while another interns."""
         from tailrace.graph.interned import InternedFamily
 
-        memory, interned = self._runner.kernel_memory, InternedFamily(self._runner, self._family)
+        interned = InternedFamily(self._runner, self._family)
         waiting: deque[tuple[Future[bool], int]] = deque()
         waiting_bytes = 0
 

@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from tailrace.graph.interned import Interned
 
 ROUNDS_ON_A_SMALL_GRAPH: int | None = 100
+ROUNDS_ON_A_CLUSTER = 50  # of a search, after which its edges are better fetched
 
 
 class Algorithm(ABC):
     """The two ways give the same rows. `given` are pipes that the user passed, such as the vertices to start from."""
+
+    is_search = False  # whether it takes a round for each edge of some path
 
     @property
     def gives_every_vertex(self) -> bool:
@@ -65,12 +68,17 @@ class Run:
             with suppress(TooManyRounds):
                 return self._with_pipes(loaded.piped, Workspace(runner, ROUNDS_ON_A_SMALL_GRAPH), given)
             loaded.intern_after_all()
-        if loaded.interned is None:
+        interned = loaded.interned
+        if self.algorithm.is_search and loaded.may_come_to_the_driver:
+            with suppress(TooManyRounds):
+                return self._with_pipes(loaded.piped, Workspace(runner, ROUNDS_ON_A_CLUSTER), given)
+            interned = loaded.on_the_driver
+        if interned is None:
             return self._with_pipes(loaded.piped, Workspace(runner), given)
 
         from tailrace.graph.interned import Interned
 
-        return Table(self.step, (), self.algorithm.with_kernels(Interned(self.shape, loaded.interned, runner), *given))
+        return Table(self.step, (), self.algorithm.with_kernels(Interned(self.shape, interned, runner), *given))
 
     def _with_pipes(self, held: PipedFamily, work: Workspace, given: Sequence[Pipe]) -> Node:
         result = self.algorithm.with_pipes(Piped(self.shape, held, work), *given)

@@ -13,7 +13,7 @@ _SENT_NUMBERS, _SENT_TEXTS = 5_000_000, 1_000_000  # the most vertices to send t
 
 
 class TooManyRounds(Exception):
-    """A small graph needs so many rounds that a kernel would be quicker."""
+    """A graph needs so many rounds that a kernel would be quicker."""
 
 
 @dataclass
