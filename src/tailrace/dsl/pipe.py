@@ -34,7 +34,7 @@ from tailrace.errors import PlanError
 from tailrace.plan import nodes
 from tailrace.plan.declared import FieldsLike, TypeLike, as_fields
 from tailrace.plan.expressions import Expression, columns_in
-from tailrace.plan.functions import render
+from tailrace.plan.functions import all_of, render
 from tailrace.plan.steps import Step, Trap, building
 from tailrace.plan.types import Fields
 
@@ -119,9 +119,7 @@ class Pipe(Results):
         """Keep the rows with a value in each of these fields; by default, in every field."""
         with self._step("drop_nulls"):
             tests = [col(name).is_not_null() for name in resolve(self.fields, fields or self.fields)]
-            while len(tests) > 1:  # in pairs, to keep the condition shallow for wide rows
-                tests = [*(a & b for a, b in zip(tests[::2], tests[1::2], strict=False)), *tests[len(tests) // 2 * 2 :]]
-            return self.filter(tests[0])
+            return self.filter(Expr(lambda row: all_of([test.bind(row) for test in tests])))
 
     def distinct(self, *on: Selection) -> Pipe:
         """One of each set of equal rows. Given fields, one whole row for each of their values.

@@ -198,11 +198,8 @@ class Printer:
 
     def _with_one_zero(self, rows: Relation, keys: Iterable[str]) -> Relation:
         """Turn keys of -0.0 into 0.0: the engines group the two together but would show different ones."""
-        zeroed = {
-            key: f"CAST({rows.columns[key]} + 0e0 AS {self._dialect.type(rows.fields[key])})"
-            for key in keys
-            if rows.fields[key] in t.FLOATS
-        }
+        floats = (key for key in keys if rows.fields[key] in t.FLOATS)
+        zeroed = {key: as_key(rows.columns[key], rows.fields[key], self._dialect) for key in floats}
         return self.assign(rows, rows.fields, {name: name for name in rows.fields}, zeroed) if zeroed else rows
 
     def _inlined(self, condition: Expression, columns: dict[str, str]) -> str:
