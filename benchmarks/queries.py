@@ -27,6 +27,8 @@ BY_HAND = {
     "window": f"SELECT id, rank() OVER (PARTITION BY city ORDER BY amount) AS place FROM {ORDERS}",
     "top": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY city ORDER BY amount DESC, id) <= 3",
     "top-small": f"FROM {ORDERS} QUALIFY row_number() OVER (PARTITION BY customer ORDER BY amount, id) <= 3",
+    "top-checked": f"""SELECT *, customer / (amount + 1) AS ratio FROM {CSV}
+        QUALIFY row_number() OVER (PARTITION BY city ORDER BY ratio DESC, id) <= 3""",
     "parse": f"SELECT year(day::DATE) AS year, count(*) AS n FROM {ORDERS} GROUP BY 1",
     "checked": CHECKED.format(ORDERS, ""),
     "trapped": CHECKED.format(ORDERS, " AND id <> 500"),
@@ -51,6 +53,7 @@ BY_HAND = {
     "limit-checked": f"SELECT *, id * customer AS key FROM {ORDERS} ORDER BY key DESC, id LIMIT 1000",
     "lake-filter": f"SELECT id, city, moment::TIMESTAMP, size, year, month FROM {LAKE} WHERE customer = 7",
     "lake-month": f"SELECT id, city, amount FROM {LAKE} WHERE year = 2016 AND month = 2",
+    "lake-join": f"SELECT id, city, amount FROM {LAKE} JOIN (VALUES (2016), (2019)) wanted (year) USING (year)",
     "lake-group": f"SELECT year, size, max(amount) AS most FROM {LAKE} GROUP BY 1, 2",
     "split-head": rf"""SELECT unnest(regexp_extract(concat_ws(' ', day, id, city, customer, amount),
         '^(\S*)\s+(\S*)\s+(.*)', ['date', 'number', 'rest'])) FROM {ORDERS}""",
@@ -138,6 +141,9 @@ def flows():
         pairs = orders().join(orders().select("city"), "city")
         return pairs.filter(col("id") % 1000 == 7).group_by("city").agg(n=tr.count())
 
+    def best_ratios(rows):
+        return rows.group_by("city").top(3, by=[col("ratio").desc(), "id"])
+
     def keyed():
         return orders().assign(key=col("id") * col("customer"))
 
@@ -147,6 +153,7 @@ def flows():
     amount, moving_sum = col("amount"), col("id").sum().over("customer", order_by="id", rows=(-2, 0))
     line = tr.concat_ws(" ", *(col(name).cast(str) for name in ("day", "id", "city", "customer", "amount")))
     in_one_month = (col("year") == 2016) & (col("month") == 2)
+    of_a_lake = ["id", "city", "amount"]
     pieces = ["date", "number", "rest"]
     return {
         "filter": lambda: orders().filter(amount > 50).select("id", "city", double=amount * 2),
@@ -157,6 +164,7 @@ def flows():
         "window": lambda: orders().select("id", place=tr.rank().over("city", order_by="amount")),
         "top": lambda: orders().group_by("city").top(3, by=[amount.desc(), "id"]),
         "top-small": lambda: orders().group_by("customer").top(3, by=["amount", "id"]),
+        "top-checked": lambda: best_ratios(from_csv().assign(ratio=col("customer") / (amount + 1))),
         "parse": lambda: by_year(orders()),
         "parse-trapped": lambda: by_year(orders().trap("trap.jsonl")),
         "checked": lambda: checked(orders()),
@@ -178,7 +186,8 @@ def flows():
         "limit-checked": lambda: keyed().sort(col("key").desc(), "id").limit(1000),
         "needle": lambda: orders().filter(col("customer") == 7),
         "lake-filter": lambda: tr.read("lake").filter(col("customer") == 7).drop("customer", "amount"),
-        "lake-month": lambda: tr.read("lake").filter(in_one_month).select("id", "city", "amount"),
+        "lake-month": lambda: tr.read("lake").filter(in_one_month).select(*of_a_lake),
+        "lake-join": lambda: tr.read("lake").join(tr.table({"year": [2016, 2019]}), "year").select(*of_a_lake),
         "lake-group": lambda: tr.read("lake").group_by("year", "size").agg(most=amount.max()),
         "split-head": lambda: orders().split(line, r"\s+", into=pieces).select(*pieces),
         "row-index": lambda: orders().with_row_index(order_by=["amount", "id"]),
