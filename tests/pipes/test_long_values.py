@@ -20,6 +20,12 @@ def test_the_local_engine_hands_them_over_in_pieces():
     assert sizes["most"] < 32 << 20
 
 
+def test_an_exception_that_quotes_one_is_cut_short():
+    with pytest.raises(tr.RowError, match="could not convert") as raised:
+        tr.table({"text": ["x" * LONG]}).select(n=tr.udf(float, float)(col("text"))).rows()
+    assert len(str(raised.value)) < 3000
+
+
 @pytest.mark.parametrize(
     "grow",
     [

@@ -55,5 +55,6 @@ def test_not_every_pair_is_made(build, pairs):
 @pytest.mark.parametrize(("texts", "fails"), [(["x", "7"], False), (["x", "y"], True)])
 def test_a_trap_may_take_all_the_pairs_that_are_left_but_not_every_pair(engine, tmp_path, texts, fails):
     pairs = tr.table({"text": texts}).join(tr.table({"n": [1]}), how="cross").trap(tmp_path / "bad.jsonl")
-    result = outcome(pairs.filter(col("text").cast(int) < col("n")), engine, tmp_path / "bad.jsonl")
-    assert (result == "a row failed") == fails
+    for bound in (col("n"), col("n") + 1):
+        result = outcome(pairs.filter(col("text").cast(int) < bound), engine, tmp_path / "bad.jsonl")
+        assert (result == "a row failed") == fails

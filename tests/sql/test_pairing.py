@@ -79,7 +79,9 @@ def test_one_bad_row_is_trapped_although_no_good_one_matches(engine, tmp_path, j
     assert [bad["row"]["text"] for bad in trapped(tmp_path / "bad.jsonl")] == ["x"]
 
 
-@pytest.mark.parametrize("condition", ["= n", "< n", "> 100", "= (SELECT max(n) FROM b)"])
+@pytest.mark.parametrize(
+    "condition", ["= n", "< n", "< n + 1", "> 100", "> 0 AND n + 1 > 0", "= (SELECT max(n) FROM b)"]
+)
 def test_a_condition_that_fails_for_every_row_stops_the_run(engine, tmp_path, condition):
     a, b = tr.table({"k": [1, 1], "text": ["x", "y"]}).trap(tmp_path / "bad.jsonl"), tr.table({"k": [1], "n": [1]})
     with pytest.raises(tr.RowError, match="every row failed, 2 in all"):

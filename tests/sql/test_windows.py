@@ -130,6 +130,15 @@ def test_equal_rows_have_one_order_in_all_frames(engine):
     assert pipe.sort("before").rows(engine) == [{"before": place, "after": 2 - place} for place in range(3)]
 
 
+def test_equal_rows_have_one_order_in_windows_that_sort_differently(engine):
+    rows, place = tr.table([(n % 2, n // 2 % 3) for n in range(70)], ["a", "b"]), tr.row_number()
+    in_group, overall = place.over("a", order_by="b"), place.over(order_by=col("b").desc())
+    in_turn = rows.assign(x=in_group).assign(y=overall).sort("y").rows()
+    assert rows.assign(x=in_group, y=overall).sort("y").rows(engine) == in_turn
+    nested = rows.assign(x=in_group, y=overall, z=in_group.max().over(order_by=col("b").desc(), rows=(-1, -1)))
+    assert sorted(row["z"] or 0 for row in nested.rows(engine)) == sorted([0, *(row["x"] for row in in_turn[:-1])])
+
+
 def test_every_type_ranks_as_it_sorts(engine):
     rows = [
         {"id": i} | {name: [None, *each][i % (len(each) + 1)] for name, (_, each) in SAMPLES.items()} for i in range(12)

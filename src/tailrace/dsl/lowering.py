@@ -1,5 +1,6 @@
 """Expressions into nodes. An aggregate, window or Python call is lifted into a node of its own."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -21,7 +22,7 @@ from tailrace.plan.expressions import (
     replace_parts,
 )
 from tailrace.plan.functions import cast, storable
-from tailrace.plan.functions.windows import settled
+from tailrace.plan.functions.windows import depends_on_ties, settled, window_of
 from tailrace.plan.steps import Step
 
 
@@ -88,10 +89,8 @@ def lift(step: Step, node: n.Node, expressions: Sequence[Expression]) -> tuple[n
         row = row or node.fields
         node, plain = as_fields(step, node, computed_arguments(calls))
         results = dict(zip(calls, hidden_names(node), strict=False))
-        windows = {
-            results[call]: settled(_with_fields(call, plain), row) for call in calls if isinstance(call, WindowCall)
-        }
-        node = n.Window(step, (node,), windows) if windows else node
+        windows = {results[call]: _with_fields(call, plain) for call in calls if isinstance(call, WindowCall)}
+        node, row = _windowed(step, node, windows, row)
         for call in calls:
             if isinstance(call, PythonCall):
                 node = _calling(step, node, _with_fields(call, plain), results[call])
@@ -125,6 +124,22 @@ def _innermost_calls(expressions: Sequence[Expression]) -> list[WindowCall | Pyt
             holding.add(part)
             innermost.append(part)
     return innermost
+
+
+def _windowed(step: Step, node: n.Node, calls: Mapping[str, WindowCall], row: t.Fields) -> tuple[n.Node, t.Fields]:
+    """Add the calls' fields. Ties are settled by `row`, which is given back with those that can tell equal rows apart.
+
+    Two sorts would each order equal rows their own way, so one follows the other.
+    """
+    sorts: dict[object, dict[str, WindowCall]] = defaultdict(dict)
+    for name, call in calls.items():
+        if depends_on_ties(call):
+            sorts[window_of(call)][name] = call
+    others = {name: call for name, call in calls.items() if not depends_on_ties(call)}
+    for alike in sorts.values():
+        node = n.Window(step, (node,), others | {name: settled(call, row) for name, call in alike.items()})
+        row, others = row + {name: call.type for name, call in alike.items()}, {}
+    return n.Window(step, (node,), others) if others else node, row
 
 
 def _calling(step: Step, node: n.Node, call: PythonCall, name: str) -> n.Node:

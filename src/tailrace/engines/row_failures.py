@@ -22,7 +22,7 @@ from tailrace.frozen import frozen
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Expression
-from tailrace.plan.functions import all_of, call, can_fail
+from tailrace.plan.functions import call, can_fail
 from tailrace.plan.functions.cost import is_quick
 from tailrace.plan.links import tried_in
 
@@ -104,14 +104,18 @@ class RowFailures:
         return replace(bound, columns=rows.columns), printed
 
     def _was_spared_good_rows(self, node: n.Node) -> bool:
-        """Whether a value that was `tried` ahead of this step, to narrow a join, could be computed for some row."""
-        for earlier in n.walk(node.input, stop=lambda each: each not in self.compiled):
-            if earlier.step is node.step and (tried := tried_in(earlier)) and earlier.input in self.compiled:
-                is_good = all_of([call("is_not_null", each) for each in tried])
-                rows, printed = self.printer.evaluate(self.compiled[earlier.input], [is_good])
-                if self._count(self.printer.where(rows, *printed.values), node):
-                    return True
-        return False
+        """Whether values were `tried` ahead of this step, to narrow a join, and none failed for a whole table."""
+
+        def trying(rows: n.Node) -> list[n.Node]:
+            earlier = n.walk(rows, stop=lambda each: each not in self.compiled)
+            return [each for each in earlier if each.step is node.step and tried_in(each)]
+
+        first = [each for each in trying(node.input) if each.input in self.compiled and not trying(each.input)]
+        return bool(first) and all(self._has_value(each, value) for each in first for value in tried_in(each))
+
+    def _has_value(self, node: n.Node, value: Expression) -> bool:
+        rows, printed = self.printer.evaluate(self.compiled[node.input], [call("is_not_null", value)])
+        return self._count(self.printer.where(rows, *printed.values), node) > 0
 
     def _count(self, rows: Relation, node: n.Node) -> int:
         if rows.is_stored:

@@ -149,7 +149,7 @@ class Aggregate(Node):
 
 @frozen(eq=False)
 class Window(Node):
-    """Appends a field for each call."""
+    """Appends a field for each call. Those that depend on ties have one partition and one order."""
 
     calls: Mapping[str, WindowCall]
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 BATCH_ROWS = 4096  # as Python objects, rows take many times their size in Arrow
 BATCH_BYTES = 16 << 20
+_LONGEST_REASON = 2000  # an exception may quote a whole value
 
 
 class PythonTask(ABC):
@@ -62,10 +63,12 @@ class PythonTask(ABC):
 def reason_for(error: Exception) -> str:
     if isinstance(error, Misfit):
         return f"the function's result does not fit: {error}"
+    said = f"{type(error).__name__}: {error}"
+    said = said if len(said) <= _LONGEST_REASON else f"{said[:_LONGEST_REASON]}..."
     for frame, line in traceback.walk_tb(error.__traceback__):
         if name := _users_file(frame.f_code.co_filename):
-            return f"{type(error).__name__}: {error} (at {name}:{line})"
-    return f"{type(error).__name__}: {error}"
+            return f"{said} (at {name}:{line})"
+    return said
 
 
 @cache

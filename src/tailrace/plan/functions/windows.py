@@ -199,6 +199,13 @@ def backwards(call: WindowCall, place: Column) -> WindowCall:
     return WindowCall(call.type, arguments, function, (shape, *call.options[1:]))
 
 
+def window_of(call: WindowCall) -> tuple[tuple[object, ...], int, tuple[bool, ...]]:
+    """Its keys, how many of them partition it, and which of the rest descend. Calls alike in these share a sort."""
+    shape = shape_of(call)
+    keys = tuple(key.name if isinstance(key, Column) else key for key in call.arguments[shape.own :])
+    return keys, shape.partition, shape.descending
+
+
 def depends_on_ties(call: WindowCall) -> bool:
     """Whether it matters which of two tied rows is first."""
     frame = shape_of(call).frame

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
 from tailrace.plan.expressions import Column, WindowCall, columns_in
-from tailrace.plan.functions.windows import depends_on_ties, shape_of
+from tailrace.plan.functions.windows import depends_on_ties, shape_of, window_of
 from tailrace.plan.order import is_ordered, sort_keys
 
 
@@ -23,10 +23,9 @@ def read_by_limit(node: n.Limit, wanted: set[str]) -> set[str]:
 def with_short_order(node: n.Window, wanted: set[str]) -> n.Window:
     """End the window's order with the last key that could tell two rows of the result apart."""
     settling = {name: call for name, call in node.calls.items() if depends_on_ties(call)}
-    # Two sorts might each settle a tie their own way, and an earlier sort would show how.
-    if len({_window_of(call) for call in settling.values()}) != 1 or is_ordered(node.input):
+    if not settling or is_ordered(node.input):  # an earlier sort would show how a tie was settled
         return node
-    keys, partition, _ = _window_of(next(iter(settling.values())))
+    keys, partition, _ = window_of(next(iter(settling.values())))
     others = [call for name, call in node.calls.items() if name not in settling]
     values = [value for call in settling.values() for value in call.arguments[: shape_of(call).own]]
     read = (wanted - node.calls.keys()) | columns_in(*others, *values)
@@ -35,12 +34,6 @@ def with_short_order(node: n.Window, wanted: set[str]) -> n.Window:
         return node
     length = max(len(_up_to_last(keys, seen)) - partition, 1)
     return replace(node, calls={**node.calls, **{name: _shortened(call, length) for name, call in settling.items()}})
-
-
-def _window_of(call: WindowCall) -> tuple[tuple[object, ...], int, tuple[bool, ...]]:
-    shape = shape_of(call)
-    keys = tuple(key.name if isinstance(key, Column) else key for key in call.arguments[shape.own :])
-    return keys, shape.partition, shape.descending
 
 
 def _origins(rows: n.Node, name: str) -> set[str]:
