@@ -152,6 +152,12 @@ def test_a_folders_value_is_not_judged_by_the_stored_one(tmp_path):
         tr.read(tmp_path, partitions={"a": int}).select(c=col("b") / col("a")).rows()
 
 
+def test_statistics_are_not_read_for_arithmetic_on_aggregates(tmp_path, monkeypatch):
+    rows = saved(tmp_path / "a.parquet", {"a": [1, 1], "b": [2, 4]})
+    monkeypatch.setattr(native_reading, "stored_ranges", lambda *_: pytest.fail("they can settle nothing"))
+    assert rows.group_by("a").agg(ratio=col("b").max() / col("b").min()).rows() == [{"a": 1, "ratio": 2.0}]
+
+
 def test_each_run_goes_by_the_file_as_it_then_is(tmp_path):
     halved = saved(tmp_path / "rows.parquet", {"a": [2]}).select(b=1 / col("a"))
     assert halved.rows() == [{"b": 0.5}]

@@ -3,12 +3,13 @@
 An engine can then skip rows, and a join need not store its input first.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
-from tailrace.plan.expressions import Call, Column, Expression, parts, substitute
+from tailrace.plan.expressions import Call, Column, Expression, columns_in, parts, substitute
 from tailrace.plan.functions import call, can_fail
 from tailrace.plan.functions.build import may_fail
 from tailrace.plan.functions.ranges import RANGED, Range, range_of, uncast
@@ -21,27 +22,37 @@ _DECIDED_BY_LAST = {"divide", "floor_divide", "quotient", "modulo", "remainder",
 def use_known_ranges(
     roots: Sequence[n.Node], settled: Callable[[n.Node], bool], of_scan: Callable[[n.Scan], Ranges]
 ) -> list[n.Node]:
-    """`of_scan` is asked only about the sources of checked arithmetic."""
-    checked = {node for node in n.walk(*roots, stop=settled) if not settled(node) and _has_checked_arithmetic(node)}
-    ranges: dict[n.Node, Ranges] = {}
-    for node in n.walk(*checked, stop=settled):
-        if settled(node):
-            ranges[node] = {}
-        else:
-            ranges[node] = of_scan(node) if isinstance(node, n.Scan) else _passed_on(node, ranges)
+    """`of_scan` is asked only about the sources whose numbers reach checked arithmetic."""
+    nodes = [node for node in n.walk(*roots, stop=settled) if not settled(node)]
+    checked = {node: calls for node in nodes if (calls := _checked_arithmetic(node))}
+    wanted: dict[n.Node, set[str]] = defaultdict(set)
+    for node in reversed(nodes if checked else ()):
+        names = _origins(node, wanted[node]) | columns_in(*checked.get(node, ()))
+        for each in node.inputs:
+            wanted[each] |= {name for name in names if each.fields.get(name) in RANGED}
+    ranges: dict[n.Node, Ranges] = defaultdict(dict)
+    for node in filter(wanted.get, nodes):
+        ranges[node] = of_scan(node) if isinstance(node, n.Scan) else _passed_on(node, ranges)
     grafts = {node: (node.input, _remaker(node, ranges[node.input])) for node in checked if ranges[node.input]}
     return n.graft(*roots, grafts=grafts, stop=settled)
 
 
-def _has_checked_arithmetic(node: n.Node) -> bool:
+def _origins(node: n.Node, names: set[str]) -> set[str]:
+    if isinstance(node, n.Project):
+        return columns_in(*(node.columns[name] for name in names))
+    return names.intersection(node.keys) if isinstance(node, n.Aggregate) else names
+
+
+def _checked_arithmetic(node: n.Node) -> list[Call]:
     match node:
         case n.Project():
             expressions = [*node.columns.values(), *node.verified]
         case n.Filter() | n.Check():
             expressions = [node.condition]
         case _:
-            return False
-    return any(isinstance(part, Call) and _hangs_on_ranges(part) and may_fail(part) for part in parts(*expressions))
+            return []
+    calls = (part for part in parts(*expressions) if isinstance(part, Call))
+    return [part for part in calls if _hangs_on_ranges(part) and may_fail(part)]
 
 
 def _hangs_on_ranges(part: Call) -> bool:

@@ -29,7 +29,15 @@ def join_on_ranges(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -
 
 
 def _is_cross_join(node: n.Node) -> bool:
-    return isinstance(node, n.Join) and node.how in ("inner", "cross") and not node.keys
+    """One that multiplies rows, as one with a total does not."""
+    is_cross = isinstance(node, n.Join) and node.how in ("inner", "cross") and not node.keys
+    return is_cross and not any(map(_is_one_row, node.inputs))
+
+
+def _is_one_row(node: n.Node) -> bool:
+    while isinstance(node, n.Project):
+        node = node.input
+    return isinstance(node, n.Aggregate) and not node.keys
 
 
 def _conditions_after(join: n.Node, reader: Mapping[n.Node, n.Node]) -> Iterator[tuple[Expression, n.Filter]]:
