@@ -12,7 +12,7 @@ from tailrace.plan import nodes as n
 from tailrace.plan.expressions import Expression
 from tailrace.plan.functions import call, can_fail
 from tailrace.plan.rewrites import Settled
-from tailrace.plan.rewrites.filters import Test, as_keys, columns_of, passable_fields
+from tailrace.plan.rewrites.filters import Test, as_keys, passable_fields
 from tailrace.plan.runtime import Runner
 from tailrace.schemes.parquet import Parquet
 
@@ -67,7 +67,7 @@ def _origins(rows: n.Node, key: Test, is_private: Callable[[n.Node], bool]) -> I
                 yield node, key.condition
             continue
         is_plain_filter = isinstance(node, n.Filter) and not can_fail(node.condition)
-        sources = [columns_of(node, key.names)] if is_plain_filter else passable_fields(node)
+        sources = [n.columns_of(node, key.names)] if is_plain_filter else passable_fields(node)
         for below, values in zip(node.inputs, sources, strict=False):
             pending += [(below, moved)] if (moved := key.in_terms_of(values)) else []
 

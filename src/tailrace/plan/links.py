@@ -1,12 +1,14 @@
 """Comparisons between the two sides of a join, and conditions that are tried ahead of their turn."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tailrace.plan.comparisons import MIRRORED
 from tailrace.plan.expressions import Call, Expression, columns_in, parts
-from tailrace.plan.functions import any_of, call, can_fail, literal
+from tailrace.plan.functions import all_of, any_of, call, can_fail, literal
 from tailrace.plan.functions.literals import ends_of
-from tailrace.plan.nodes import Filter, Node, Project
+from tailrace.plan.nodes import HIDDEN, Filter, Node, Project, columns_of, selection
+from tailrace.plan.steps import Step
 
 
 class Link(NamedTuple):
@@ -36,6 +38,21 @@ def link_in(condition: Expression, left: Node, right: Node) -> Link | None:
         return None
     links = Link(condition.function, first, second), Link(MIRRORED[condition.function], second, first)
     return next((link for link in links if is_within(link.left, left) and is_within(link.right, right)), None)
+
+
+def within_bounds(
+    step: Step, left: Node, right: Node, bounds: Sequence[Link], join: Callable[[Node, Node], Node]
+) -> Node:
+    """The joined rows that meet the bounds. Each side is computed first, or the engine would make every pair."""
+    lefts = {f"{HIDDEN}left {place}": link.left for place, link in enumerate(bounds)}
+    rights = {f"{HIDDEN}right {place}": link.right for place, link in enumerate(bounds)}
+    joined = join(
+        Project(step, (left,), columns_of(left, left.fields) | lefts),
+        Project(step, (right,), columns_of(right, right.fields) | rights),
+    )
+    sides = columns_of(joined, [*lefts, *rights])
+    tests = [call(link.function, sides[a], sides[b]) for link, a, b in zip(bounds, lefts, rights, strict=True)]
+    return selection(step, Filter(step, (joined,), all_of(tests)), [*left.fields, *right.fields])
 
 
 def is_within(value: Expression, *nodes: Node) -> bool:

@@ -360,7 +360,11 @@ def selection(step: Step, node: Node, names: Iterable[str]) -> Node:
     wanted = list(names)
     if wanted == list(node.fields):
         return node
-    return Project(step, (node,), {name: column(name, node.fields.type_of(name)) for name in wanted})
+    return Project(step, (node,), columns_of(node, wanted))
+
+
+def columns_of(node: Node, names: Iterable[str]) -> dict[str, Expression]:
+    return {name: column(name, node.fields.type_of(name)) for name in names}
 
 
 def require_condition(condition: Expression) -> None:

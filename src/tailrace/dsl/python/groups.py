@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 import pyarrow as pa
 
 from tailrace.dsl.python.from_arrow import Row, as_rows
-from tailrace.dsl.python.task import BATCH_ROWS, Pace, PythonTask, slices
+from tailrace.dsl.python.task import BATCH_ROWS, Pace, PythonTask
 from tailrace.dsl.python.values import Misfit, as_table, misfits_among
 from tailrace.plan import types as t
 from tailrace.plan.runtime import Note
@@ -117,7 +117,7 @@ class GroupTask(PythonTask):
 
 def _rows_of(batches: Iterator[pa.RecordBatch]) -> Iterator[Row]:
     try:
-        for batch in slices(batches):
+        for batch in Pace(BATCH_ROWS).slices(batches):
             yield from as_rows(batch)
     except Exception as error:
         raise _InputFailed(error) from None

@@ -77,10 +77,10 @@ def _users_file(path: str) -> str | None:
 
 
 class Pace:
-    """How many rows to take next. It starts with one, as nothing is known of what a function makes of them."""
+    """How many rows to take next: at first one, if nothing is known of what a function makes of them."""
 
-    def __init__(self) -> None:
-        self.rows = 1
+    def __init__(self, rows: int = 1) -> None:
+        self.rows = rows
 
     def slices(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -92,8 +92,3 @@ class Pace:
 
     def adjust(self, rows: int, made: pa.Table) -> None:
         self.rows = max(1, min(BATCH_ROWS, 8 * self.rows, rows * BATCH_BYTES // max(made.nbytes, 1)))
-
-
-def slices(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        yield from (batch.slice(start, BATCH_ROWS) for start in range(0, batch.num_rows, BATCH_ROWS))

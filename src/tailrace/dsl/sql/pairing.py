@@ -10,7 +10,7 @@ from tailrace.dsl.lowering import all_columns
 from tailrace.dsl.sql.layout import Layout
 from tailrace.plan.expressions import Expression
 from tailrace.plan.functions import call, can_fail
-from tailrace.plan.links import Link, failing, is_within, link_in
+from tailrace.plan.links import Link, failing, is_within, link_in, within_bounds
 from tailrace.plan.nodes import Join, Node, Union
 
 type Keys = tuple[tuple[str, str], ...]
@@ -34,11 +34,7 @@ def paired(layout: Layout, left: Node, right: Node, keys: Keys, tested_later: Se
     bounds = [link for link in widened if link]
     if not bounds:
         return _joined(layout, left, right, keys, equal)
-    lefts, rights = _sides(layout, bounds)
-    joined = _joined(layout, layout.extend(left, lefts), layout.extend(right, rights), keys, equal)
-    fields = all_columns(joined)
-    tests = [call(link.function, fields[a], fields[b]) for link, a, b in zip(bounds, lefts, rights, strict=True)]
-    return layout.select(layout.keep(joined, tests), all_columns(left) | all_columns(right))
+    return within_bounds(layout.step, left, right, bounds, lambda a, b: _joined(layout, a, b, keys, equal))
 
 
 def _joined(layout: Layout, left: Node, right: Node, keys: Keys, equal: Sequence[Link]) -> Node:
@@ -50,7 +46,8 @@ def _joined(layout: Layout, left: Node, right: Node, keys: Keys, equal: Sequence
 
     if not equal:
         return on(left, right, keys)
-    lefts, rights = _sides(layout, equal)
+    lefts = {layout.fresh("side"): link.left for link in equal}
+    rights = {layout.fresh("side"): link.right for link in equal}
     matches = on(keyed(left, lefts), keyed(right, rights), (*keys, *zip(lefts, rights, strict=True)))
     branches = [layout.select(matches, all_columns(left) | all_columns(right))]
     if failed := failing(*lefts.values()):
@@ -59,7 +56,3 @@ def _joined(layout: Layout, left: Node, right: Node, keys: Keys, equal: Sequence
     if failed := failing(*rights.values()):
         branches.append(on(left, layout.keep(right, [failed]), keys))
     return Union(layout.step, tuple(branches))
-
-
-def _sides(layout: Layout, links: Sequence[Link]) -> tuple[dict[str, Expression], dict[str, Expression]]:
-    return {layout.fresh("side"): link.left for link in links}, {layout.fresh("side"): link.right for link in links}

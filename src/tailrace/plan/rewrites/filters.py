@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tailrace.plan import nodes as n
 from tailrace.plan import types as t
-from tailrace.plan.expressions import Call, Column, Expression, WindowCall, column, columns_in, parts, substitute
+from tailrace.plan.expressions import Call, Column, Expression, WindowCall, columns_in, parts, substitute
 from tailrace.plan.functions import all_of, can_fail
 from tailrace.plan.functions.cost import is_quick
 from tailrace.plan.functions.windows import shape_of
@@ -92,24 +92,20 @@ def passable_fields(node: n.Node) -> Sequence[Mapping[str, Expression]]:
         case n.Project() if not can_fail(*node.columns.values(), *node.verified):
             return [node.columns]
         case n.Sort() | n.Union():
-            return [columns_of(node, node.fields)] * len(node.inputs)
+            return [n.columns_of(node, node.fields)] * len(node.inputs)
         case n.Explode():
-            return [columns_of(node, node.input.fields.keys() - {node.name})]
+            return [n.columns_of(node, node.input.fields.keys() - {node.name})]
         case n.Window():
             return [as_keys(node, set(node.input.fields).intersection(*map(_partition_of, node.calls.values())))]
         case n.Join():
             sides = zip(node.inputs, _KEEPS_ROWS_OF, strict=True)
-            return [columns_of(rows, rows.fields if node.how in kinds else ()) for rows, kinds in sides]
+            return [n.columns_of(rows, rows.fields if node.how in kinds else ()) for rows, kinds in sides]
     return []
 
 
 def as_keys(node: n.Node, names: Iterable[str]) -> dict[str, Expression]:
     """The fields of which any test says the same for equal values. It could tell one zero from the other."""
-    return columns_of(node, (name for name in names if not t.holds(node.fields[name], *t.FLOATS)))
-
-
-def columns_of(node: n.Node, names: Iterable[str]) -> dict[str, Expression]:
-    return {name: column(name, node.fields[name]) for name in names}
+    return n.columns_of(node, (name for name in names if not t.holds(node.fields[name], *t.FLOATS)))
 
 
 def _partition_of(call: WindowCall) -> set[str]:

@@ -6,11 +6,10 @@ It would otherwise make every pair. The filter stays, and is spared only pairs f
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tailrace.plan import nodes as n
-from tailrace.plan.expressions import Column, Expression, column
-from tailrace.plan.functions import all_of, any_of, call, can_fail
-from tailrace.plan.links import Link, link_in, tried, tried_in
-from tailrace.plan.rewrites.filters import columns_of, tests_of
-from tailrace.plan.steps import Step
+from tailrace.plan.expressions import Column, Expression
+from tailrace.plan.functions import any_of, call, can_fail
+from tailrace.plan.links import Link, link_in, tried, tried_in, within_bounds
+from tailrace.plan.rewrites.filters import tests_of
 
 
 def join_on_ranges(roots: Sequence[n.Node], settled: Callable[[n.Node], bool]) -> list[n.Node]:
@@ -42,7 +41,7 @@ def _is_one_row(node: n.Node) -> bool:
 
 def _conditions_after(join: n.Node, reader: Mapping[n.Node, n.Node]) -> Iterator[tuple[Expression, n.Filter]]:
     """Each, in turn and in the join's fields, up to the first step that can fail."""
-    values = columns_of(join, join.fields)
+    values = n.columns_of(join, join.fields)
     node = reader.get(join)
     while isinstance(node, n.Filter | n.Project):
         if isinstance(node, n.Filter):
@@ -71,18 +70,7 @@ def _on_ranges(join: n.Node, conditions: Sequence[tuple[Expression, n.Filter]]) 
     if all(isinstance(side, Column) for link in bounds for side in (link.left, link.right)):
         return join
     step, (left, right) = conditions[-1][1].step, join.inputs
-    names = [(f"{n.HIDDEN}left {place}", f"{n.HIDDEN}right {place}") for place in range(len(bounds))]
-    left = _with(step, left, {name: link.left for (name, _), link in zip(names, bounds, strict=True)})
-    right = _with(step, right, {name: link.right for (_, name), link in zip(names, bounds, strict=True)})
-    tests = [
-        call(link.function, column(first, link.left.type), column(second, link.right.type))
-        for (first, second), link in zip(names, bounds, strict=True)
-    ]
-    return n.selection(step, n.Filter(step, (n.with_inputs(join, (left, right)),), all_of(tests)), join.fields)
-
-
-def _with(step: Step, rows: n.Node, added: Mapping[str, Expression]) -> n.Node:
-    return n.Project(step, (rows,), {**columns_of(rows, rows.fields), **added})
+    return within_bounds(step, left, right, bounds, lambda *sides: n.with_inputs(join, sides))
 
 
 def _inequalities(link: Link) -> list[Link]:
